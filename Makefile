@@ -1,0 +1,52 @@
+# README.md lists the targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(shell packaging/find-bpftool)
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers \
+	$(if $(WERROR),-Werror)
+# Expanded late, so that `make demo` can install pkg-config first.
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGPBPF_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+LINK_LIBRARIES = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+HARDENING := -fstack-protector-strong
+BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES := $(filter-out user/inject/%,$(wildcard uprobes/*.c user/*.c user/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MODULES := $(filter-out $(BUILD)/user/main.o,$(OBJECTS))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/gpbpf
+
+$(BUILD)/gpbpf: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LINK_LIBRARIES)
+
+$(BUILD)/%.o: %.c $(BUILD)/gpbpf.skel.h
+	@mkdir -p $(@D)
+	@echo CC $<
+	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -c -o $@ $<
+
+$(BUILD)/user/store/rows.o: user/store/schema.sql
+
+$(BUILD)/gpbpf.bpf.o: $(wildcard bpf/* vmlinux/*)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@.full bpf/gpbpf.bpf.c
+	bpf/check-tail-calls $@.full
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/gpbpf.skel.h: $(BUILD)/gpbpf.bpf.o
+	$(BPFTOOL) gen skeleton $< name gpbpf > $@
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+
+-include $(OBJECTS:.o=.d)

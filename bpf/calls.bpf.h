@@ -1,0 +1,337 @@
+/* The program on every probe site in libcuda. Its cookie says which site it is on. */
+#pragma once
+
+#include "bpf/registers.bpf.h"
+#include "bpf/threads.bpf.h"
+
+/* The start of CUlaunchConfig. */
+struct launch_config {
+	struct geometry geometry;
+	__u64 stream;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_DRIVERS *SITE_MAX_APIS);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct site_key);
+	__type(value, __u64);
+} site_cookies SEC(".maps");
+
+bool recording;
+bool neighbour_seen;
+bool never;
+__u32 published_generation;
+
+/*
+ * From Linux 6.13 a large frame goes on a per-CPU stack, which is not safe in a program that can be
+ * preempted. A program with a tail call keeps its own stack.
+ */
+INLINE void keep_own_stack(void *context)
+{
+	if (never)
+		bpf_tail_call(context, &no_programs, 0);
+}
+
+INLINE bool identify_site(void *context, struct task_struct *task, union site_cookie *site)
+{
+	site->bits = bpf_get_attach_cookie(context);
+	if (settings.has_multi_links)
+		return true;
+
+	struct uprobe_dispatch_data *dispatch = (void *)BPF_CORE_READ(task, utask, vaddr);
+	struct site_key key = { site->bits, BPF_CORE_READ(dispatch, tu, offset) };
+	const __u64 *cookie = bpf_map_lookup_elem(&site_cookies, &key);
+
+	if (cookie)
+		site->bits = *cookie;
+	return cookie;
+}
+
+INLINE void note_first_hit(struct selected_process *process, __u32 pid, union site_cookie site,
+                           const struct api_spec *spec)
+{
+	/* No call can succeed before cuInit, and those that fail reach an error site. */
+	bool is_first_call = spec->traits & API_INITIALISES ||
+	                     (site.role == SITE_ERROR && !process->inherits_cuda);
+
+	process->has_hit = true;
+	send_alert(ALERT_FIRST_HIT, pid, is_first_call ? 0 : process->image_ns);
+}
+
+/* The slow path: a thread's first hit, and each hit of a process that we do not trace. */
+INLINE struct thread *meet_thread(struct task_struct *task, union site_cookie site,
+                                  const struct api_spec *spec)
+{
+	__u32 pid = visible_pid(task);
+	struct selected_process *process = select_cuda_user(task, pid);
+
+	if (!process) {
+		if (!neighbour_seen && pid != settings.own_pid) {
+			neighbour_seen = true;
+			send_alert(ALERT_NEIGHBOUR, pid, 0);
+		}
+		return NULL;
+	}
+	if (!process->has_hit)
+		note_first_hit(process, pid, site, spec);
+
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread) {
+		/* An exit site will still record a call whose entry was missed. */
+		if (site.role != SITE_ENTRY)
+			count(&lost_calls);
+		return NULL;
+	}
+	thread->pid = pid;
+	thread->tid = visible_tid(task);
+	thread->failure_seen = NO_API;
+	thread->awaits_failure = NO_API;
+	return thread;
+}
+
+/*
+ * While one link replaces another, both fire, the newer first. Each thread changes over on its own,
+ * between two hits, so that every hit counts exactly once.
+ */
+INLINE bool is_current_link(struct thread *thread, __u32 generation)
+{
+	if (!generation || generation == thread->generation)
+		return true;
+	if (generation < thread->generation || generation > published_generation)
+		return false;
+	thread->generation = generation;
+	return true;
+}
+
+INLINE void begin_record(struct call_record *call, const struct thread *thread, __u16 api)
+{
+	*call = (struct call_record){
+		.header = { .type = RECORD_CALL,
+		            .api = api,
+		            .pid = thread->pid,
+		            .tid = thread->tid },
+	};
+}
+
+INLINE void read_launch_config(struct call_record *call)
+{
+	struct launch_config config;
+
+	if (bpf_probe_read_user(&config, sizeof(config), (void *)call->slots[SLOT_BLOB]))
+		return;
+	call->launch.stream = config.stream;
+	call->launch.geometry = config.geometry;
+	call->header.flags &= ~CALL_CONFIG_UNREAD;
+}
+
+INLINE void keep_arguments(struct call_record *call, const struct api_spec *spec,
+                           const __u64 arguments[SITE_MAX_ARGUMENTS])
+{
+	call->header.flags |= CALL_HAS_ARGUMENTS;
+	if (spec->geometry == GEOMETRY_IN_ARGUMENTS) {
+		call->launch.function = arguments[0];
+		call->launch.geometry = (struct geometry){
+			.grid = { arguments[1], arguments[2], arguments[3] },
+			.block = { arguments[4], arguments[5], arguments[6] },
+			.shared_bytes = arguments[7],
+		};
+		call->launch.stream = arguments[8];
+	} else if (spec->geometry == GEOMETRY_IN_CONFIG) {
+		call->launch.function = arguments[1];
+		call->slots[SLOT_BLOB] = arguments[0];
+		call->header.flags |= CALL_CONFIG_UNREAD;
+		read_launch_config(call);
+	} else {
+#pragma unroll
+		for (int slot = 0; slot < SLOT_TOTAL; slot++) {
+			__u64 index = (__u64)spec->position[slot] - 1;
+
+			PIN(index);
+			if (index < SITE_MAX_ARGUMENTS)
+				call->slots[slot] = arguments[index];
+		}
+	}
+}
+
+INLINE void read_outputs(struct call_record *call, const struct api_spec *spec)
+{
+	long failed = 0;
+
+#pragma unroll
+	for (int slot = 0; slot < SLOT_BLOB; slot++)
+		if (spec->outputs & 1 << slot)
+			failed |= bpf_probe_read_user(&call->slots[slot], sizeof(__u64),
+			                              (void *)call->slots[slot]);
+	if (!failed)
+		call->header.flags |= CALL_HAS_OUTPUTS;
+}
+
+/* NULL if the thread has no open call, or has more than we keep. */
+INLINE struct open_call *innermost_call(struct thread *thread)
+{
+	__u64 index = (__u64)thread->depth - 1;
+
+	PIN(index);
+	return index < MAX_CALL_DEPTH ? &thread->open[index] : NULL;
+}
+
+/* Gives the call if it is to be sent now. */
+INLINE struct call_record *on_entry(const struct pt_regs *registers, struct thread *thread,
+                                    union site_cookie site, const struct api_spec *spec)
+{
+	__u64 stack_pointer = entry_stack_pointer(registers, site);
+	bool turns_back = guard_turns_back(registers, site);
+	bool has_exit = site.role == SITE_ENTRY && !turns_back;
+	struct open_call *open = innermost_call(thread);
+	__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
+
+	/* Left by longjmp or an exception, or ended while the process was not covered. */
+	if (open && open->stack_pointer <= stack_pointer)
+		abandon_call(thread);
+
+	open = &thread->instant;
+	if (has_exit) {
+		thread->depth++;
+		open = innermost_call(thread);
+		if (!open)
+			return NULL;
+	}
+
+	struct call_record *call = &open->record;
+
+	open->stack_pointer = stack_pointer;
+	begin_record(call, thread, site.api);
+	if (read_arguments(registers, stack_pointer, spec, arguments))
+		keep_arguments(call, spec, arguments);
+	call->start_ns = bpf_ktime_get_ns();
+	if (has_exit)
+		return NULL;
+	if (turns_back) {
+		call->end_ns = call->start_ns;
+		call->header.result = site.guard_result;
+	}
+	if (turns_back || site.role == SITE_ENTRY_ONLY)
+		call->header.flags |= CALL_HAS_RESULT;
+	return call;
+}
+
+INLINE void note_init_done(const struct call_record *call)
+{
+	__u32 pid = call->header.pid;
+	struct selected_process *process = bpf_map_lookup_elem(&selected, &pid);
+
+	if (process && !process->init_done_ns)
+		process->init_done_ns = call->end_ns;
+}
+
+INLINE void end_record(struct call_record *call, __s32 result)
+{
+	call->end_ns = bpf_ktime_get_ns();
+	call->header.result = result;
+	call->header.flags |= CALL_HAS_RESULT;
+}
+
+INLINE struct call_record *on_exit(const struct pt_regs *registers, struct thread *thread,
+                                   union site_cookie site, const struct api_spec *spec)
+{
+	struct open_call *open = innermost_call(thread);
+	__s32 result = read_result(registers, site);
+
+	if (open && open->record.header.api != site.api && open->stack_pointer < registers->sp) {
+		abandon_call(thread);
+		open = innermost_call(thread);
+	}
+
+	bool saw_entry = open && open->record.header.api == site.api;
+	struct call_record *call = saw_entry ? &open->record : &thread->instant.record;
+
+	if (saw_entry || thread->depth > MAX_CALL_DEPTH)
+		thread->depth--;
+	if (!saw_entry)
+		begin_record(call, thread, site.api);
+	end_record(call, result);
+	thread->failure_seen = result ? site.api : NO_API;
+
+	/* The driver has now touched the page that would have faulted at the entry. */
+	if (call->header.flags & CALL_CONFIG_UNREAD)
+		read_launch_config(call);
+	if (spec->outputs && !result && call->header.flags & CALL_HAS_ARGUMENTS)
+		read_outputs(call, spec);
+	if (spec->traits & API_INITIALISES)
+		note_init_done(call);
+	return call;
+}
+
+INLINE struct call_record *on_error(const struct pt_regs *registers, struct thread *thread,
+                                    union site_cookie site)
+{
+	struct call_record *call = &thread->instant.record;
+
+	if (thread->failure_seen == site.api) {
+		thread->failure_seen = NO_API;
+		return NULL;
+	}
+	begin_record(call, thread, site.api);
+	end_record(call, read_result(registers, site));
+	if (thread->awaits_failure != site.api)
+		return call;
+
+	thread->awaits_failure = NO_API;
+	call->header.type = RECORD_LATE_FAILURE;
+	if (bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP))
+		count(&lost_results);
+	return NULL;
+}
+
+SEC("uprobe")
+int on_site(struct pt_regs *registers)
+{
+	keep_own_stack(registers);
+	if (!recording)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	union site_cookie site;
+
+	if (!identify_site(registers, task, &site))
+		return 0;
+
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	const struct api_spec *spec = spec_of(site.api);
+	struct call_record *call;
+
+	if (!spec)
+		return 0;
+	if (!thread)
+		thread = meet_thread(task, site, spec);
+	if (!thread || !is_current_link(thread, site.generation))
+		return 0;
+
+	if (site.role == SITE_EXIT)
+		call = on_exit(registers, thread, site, spec);
+	else if (site.role == SITE_ERROR)
+		call = on_error(registers, thread, site);
+	else
+		call = on_entry(registers, thread, site, spec);
+	if (!call)
+		return 0;
+
+	bool sent = send_call(thread, call, spec);
+
+	if (site.role == SITE_ENTRY_ONLY) {
+		thread->awaits_failure = sent ? site.api : NO_API;
+		/* A lost call has been counted, whatever its result. */
+		thread->failure_seen = sent ? NO_API : site.api;
+	}
+	return 0;
+}

@@ -1,0 +1,109 @@
+/* Follows fork, exec and exit, so that a child is selected before it first runs. */
+#pragma once
+
+#include "bpf/threads.bpf.h"
+
+/* A `tp_btf` program is given the tracepoint's arguments as an array. */
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+
+	if (child->pid != child->tgid)
+		return 0;
+
+	__u32 ppid = visible_pid(parent);
+	struct selected_process *process = bpf_map_lookup_elem(&selected, &ppid);
+
+	if (process || is_in_chosen_cgroup(child))
+		adopt(child, visible_pid(child), RECORD_FORK,
+		      process && (process->has_hit || process->inherits_cuda));
+	return 0;
+}
+
+INLINE void retire_thread(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	if (!thread)
+		return;
+
+	struct record_header gone = {
+		.type = RECORD_THREAD_EXIT,
+		.pid = thread->pid,
+		.tid = thread->tid,
+	};
+
+	settle_thread(thread);
+	bpf_ringbuf_output(&records, &gone, sizeof(gone), BPF_RB_NO_WAKEUP);
+	bpf_task_storage_delete(&threads, task);
+}
+
+/* Read here because a short-lived process is gone before user space could look. */
+INLINE __u32 read_cmdline(struct task_struct *task, char *cmdline)
+{
+	__u64 start = BPF_CORE_READ(task, mm, arg_start);
+	__u64 size = BPF_CORE_READ(task, mm, arg_end) - start;
+
+	PIN(size);
+	if (size > MAX_CMDLINE_BYTES)
+		size = MAX_CMDLINE_BYTES;
+	return bpf_probe_read_user(cmdline, size, (void *)start) ? 0 : size;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = visible_pid(task);
+	struct selected_process *process = bpf_map_lookup_elem(&selected, &pid);
+
+	if (!process && is_in_chosen_cgroup(task))
+		process = adopt(task, pid, RECORD_PROCESS_FOUND, false);
+	if (!process)
+		return 0;
+	retire_thread(task);
+	*process = (struct selected_process){ .image_ns = bpf_ktime_get_ns() };
+
+	struct process_record *record = reserve_process_record(MAX_CMDLINE_BYTES);
+
+	if (record) {
+		describe_process(record, RECORD_EXEC, task, pid);
+		record->cmdline_size = read_cmdline(task, record->cmdline);
+		submit(record);
+	}
+	send_alert(ALERT_EXEC, pid, 0);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct signal_struct *signal = task->signal;
+	bool group_exits = signal->flags & SIGNAL_GROUP_EXIT;
+	__u32 pid = visible_pid(task);
+
+	if (!bpf_map_lookup_elem(&selected, &pid))
+		return 0;
+	retire_thread(task);
+	if (signal->live.counter) {
+		if (task->pid == task->tgid && !group_exits)
+			send_alert(ALERT_LEADER_EXIT, pid, 0);
+		return 0;
+	}
+	/* Several threads can see the count at zero; one of them wins the deletion. */
+	if (bpf_map_delete_elem(&selected, &pid))
+		return 0;
+
+	struct process_record *record = reserve_process_record(0);
+
+	if (record) {
+		describe_process(record, RECORD_EXIT, task, pid);
+		record->header.result =
+			group_exits ? signal->group_exit_code : task->group_leader->exit_code;
+		submit(record);
+	}
+	send_alert(ALERT_EXIT, pid, 0);
+	return 0;
+}

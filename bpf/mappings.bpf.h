@@ -1,0 +1,63 @@
+/* Lists the processes that have a libcuda mapped, with the inode that probes would bind to. */
+#pragma once
+
+#include "bpf/selection.bpf.h"
+
+#define DRIVER_NAME "libcuda.so"
+
+/* The drivers in use, which `--libcuda` lets have any name. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_DRIVERS);
+	__type(key, __u64);
+	__type(value, __u8);
+} driver_inodes SEC(".maps");
+
+/* When set, list only gpbpf's own mapping at this address. */
+__u64 own_mapping;
+
+INLINE bool is_driver(struct file *file, __u64 inode)
+{
+	char name[sizeof(DRIVER_NAME)] = { 0 };
+
+	if (bpf_map_lookup_elem(&driver_inodes, &inode))
+		return true;
+	bpf_probe_read_kernel_str(name, sizeof(name),
+	                          BPF_CORE_READ(file, f_path.dentry, d_name.name));
+#pragma unroll
+	for (unsigned int i = 0; i < sizeof(name); i++)
+		if (name[i] != DRIVER_NAME[i])
+			return false;
+	return true;
+}
+
+SEC("iter/task_vma")
+int list_driver_mappings(struct bpf_iter__task_vma *context)
+{
+	struct vm_area_struct *vma = context->vma;
+	struct task_struct *task = context->task;
+
+	if (!vma || !task)
+		return 0;
+
+	struct file *file = vma->vm_file;
+
+	if (!file || (own_mapping ? vma->vm_start != own_mapping : !(vma->vm_flags & VM_EXEC)))
+		return 0;
+
+	struct driver_mapping mapping = { 0 };
+
+	mapping.inode = (__u64)BPF_CORE_READ(file, f_inode);
+	if (!own_mapping && !is_driver(file, mapping.inode))
+		return 0;
+	mapping.pid = visible_pid(task);
+	if ((mapping.pid == settings.own_pid) != !!own_mapping)
+		return 0;
+	mapping.start = vma->vm_start;
+	mapping.end = vma->vm_end;
+	mapping.selected = select_cuda_user(task, mapping.pid) != NULL;
+	mapping.leader_exited = leader_has_exited(task);
+	mapping.tid = visible_tid(task);
+	bpf_seq_write(context->meta->seq, &mapping, sizeof(mapping));
+	return 0;
+}

@@ -1,0 +1,50 @@
+/* Where arguments and results are on x86-64. */
+#pragma once
+
+#include "bpf/rings.bpf.h"
+
+enum {
+	REGISTER_ARGUMENTS = 6,
+	RETURN_ADDRESS_BYTES = 8,
+};
+
+/* As it was on the function's first instruction. */
+INLINE __u64 entry_stack_pointer(const struct pt_regs *registers, union site_cookie site)
+{
+	return registers->sp + 8ULL * site.stack_words;
+}
+
+INLINE bool read_arguments(const struct pt_regs *registers, __u64 stack_pointer,
+                           const struct api_spec *spec, __u64 arguments[SITE_MAX_ARGUMENTS])
+{
+	__u64 on_stack = spec->stack_arguments;
+
+	arguments[0] = registers->di;
+	arguments[1] = registers->si;
+	arguments[2] = registers->dx;
+	arguments[3] = registers->cx;
+	arguments[4] = registers->r8;
+	arguments[5] = registers->r9;
+	if (!on_stack)
+		return true;
+	PIN(on_stack);
+	return on_stack <= SITE_MAX_ARGUMENTS - REGISTER_ARGUMENTS &&
+	       !bpf_probe_read_user(&arguments[REGISTER_ARGUMENTS], on_stack * 8,
+	                            (void *)(stack_pointer + RETURN_ADDRESS_BYTES));
+}
+
+INLINE __s32 read_result(const struct pt_regs *registers, union site_cookie site)
+{
+	__u64 offset = 8ULL * site.result_register;
+	__s32 result = (__s32)registers->ax;
+
+	if (offset != __builtin_offsetof(struct pt_regs, ax))
+		bpf_probe_read_kernel(&result, sizeof(result), (const char *)registers + offset);
+	return result;
+}
+
+INLINE bool guard_turns_back(const struct pt_regs *registers, union site_cookie site)
+{
+	return site.guard ==
+	       (registers->flags & X86_EFLAGS_ZF ? GUARD_IF_EQUAL : GUARD_IF_NOT_EQUAL);
+}

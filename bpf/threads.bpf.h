@@ -1,0 +1,187 @@
+/* What we keep for each thread that has called CUDA, and how its calls reach the ring. */
+#pragma once
+
+#include "bpf/selection.bpf.h"
+
+enum {
+	MAX_CALL_DEPTH = 4, /* callbacks can re-enter the driver */
+	SMALL_BLOB_BYTES = 512,
+	MEDIUM_BLOB_BYTES = 4096,
+	NO_API = SITE_MAX_APIS,
+};
+
+struct open_call {
+	struct call_record record;
+	__u64 stack_pointer;
+};
+
+/* Programs can be preempted, so this is also their only scratch space. */
+struct thread {
+	__u32 pid;
+	__u32 tid;
+	__u32 generation;
+	__u32 depth;
+	__u16 failure_seen;   /* the export whose error site will repeat what its exit site said */
+	__u16 awaits_failure; /* the export whose call went out before its result was known */
+	__u32 unused;
+	struct loss_record loss;
+	struct open_call open[MAX_CALL_DEPTH];
+	struct open_call instant; /* a call that is sent by the probe that first sees it */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SITE_MAX_APIS);
+	__type(key, __u32);
+	__type(value, struct api_spec);
+} api_specs SEC(".maps");
+
+INLINE const struct api_spec *spec_of(__u32 api)
+{
+	return bpf_map_lookup_elem(&api_specs, &api);
+}
+
+INLINE void note_loss(struct thread *thread, const struct call_record *call, bool keeps_state)
+{
+	struct loss_record *loss = &thread->loss;
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!loss->calls)
+		loss->start_ns = call->start_ns ?: now;
+	loss->end_ns = now;
+	loss->calls++;
+	loss->state_calls += keeps_state;
+	count(&lost_calls);
+}
+
+INLINE void report_loss(struct thread *thread)
+{
+	struct loss_record *loss = &thread->loss;
+
+	if (!loss->calls)
+		return;
+	loss->header.type = RECORD_LOSS;
+	loss->header.pid = thread->pid;
+	loss->header.tid = thread->tid;
+	if (bpf_ringbuf_output(&records, loss, sizeof(*loss), BPF_RB_NO_WAKEUP))
+		return;
+	loss->calls = 0;
+	loss->state_calls = 0;
+}
+
+enum blob_outcome {
+	BLOB_SENT,
+	BLOB_NO_ROOM,
+	BLOB_TOO_LARGE,
+};
+
+/* The ring hands out only sizes that are known at load time, hence `room`. */
+INLINE enum blob_outcome send_with_blob(const struct call_record *call, bool is_text, __u64 size,
+                                        const __u32 room)
+{
+	if (size > room && room < MAX_BLOB_BYTES)
+		return BLOB_TOO_LARGE;
+
+	struct call_record *copy =
+		bpf_ringbuf_reserve(&records, sizeof(*copy) + sizeof(struct blob) + room, 0);
+
+	if (!copy)
+		return BLOB_NO_ROOM;
+
+	struct blob *blob = (void *)(copy + 1);
+	const void *source = (void *)call->slots[SLOT_BLOB];
+
+	*copy = *call;
+	blob->size = 0;
+	if (is_text) {
+		long length = bpf_probe_read_user_str(blob->bytes, room, source);
+
+		if (length == room && room < MAX_BLOB_BYTES) {
+			bpf_ringbuf_discard(copy, BPF_RB_NO_WAKEUP);
+			return BLOB_TOO_LARGE;
+		}
+		if (length > 0 && length < room)
+			blob->size = length;
+	} else {
+		PIN(size);
+		if (size <= room && !bpf_probe_read_user(blob->bytes, size, source))
+			blob->size = size;
+	}
+	submit(copy);
+	return BLOB_SENT;
+}
+
+INLINE bool send_call_and_blob(const struct call_record *call, const struct api_spec *spec)
+{
+	bool is_text = spec->traits & API_BLOB_IS_TEXT;
+	__u64 elements = spec->traits & API_BLOB_IS_ARRAY ? call->slots[SLOT_COUNT] : 1;
+	__u64 size = elements > MAX_BLOB_BYTES ? ~0ULL : elements * spec->blob_size;
+	enum blob_outcome outcome = send_with_blob(call, is_text, size, SMALL_BLOB_BYTES);
+
+	if (outcome == BLOB_TOO_LARGE)
+		outcome = send_with_blob(call, is_text, size, MEDIUM_BLOB_BYTES);
+	if (outcome == BLOB_TOO_LARGE)
+		outcome = send_with_blob(call, is_text, size, MAX_BLOB_BYTES);
+	return outcome == BLOB_SENT;
+}
+
+/* Every call ends here, and is either sent or counted as lost. */
+INLINE bool send_call(struct thread *thread, struct call_record *call, const struct api_spec *spec)
+{
+	bool keeps_state = spec->traits & API_KEEPS_STATE;
+	bool sent = false;
+
+	if (keeps_state || !ring_is_flooded()) {
+		report_loss(thread);
+		if (spec->position[SLOT_BLOB] && call->header.flags & CALL_HAS_ARGUMENTS)
+			sent = send_call_and_blob(call, spec);
+		else
+			sent = !bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP);
+	}
+	if (!sent)
+		note_loss(thread, call, keeps_state);
+	return sent;
+}
+
+/* Sends the innermost open call with no end. Its blob may be gone, or be another task's. */
+INLINE void abandon_call(struct thread *thread)
+{
+	__u64 depth = --thread->depth;
+
+	PIN(depth);
+	if (depth >= MAX_CALL_DEPTH)
+		return;
+
+	struct call_record *call = &thread->open[depth].record;
+
+	if (bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP))
+		note_loss(thread, call, false);
+}
+
+/* For a thread that will make no more calls that we see. */
+INLINE void settle_thread(struct thread *thread)
+{
+	if (thread->depth > MAX_CALL_DEPTH)
+		thread->depth = MAX_CALL_DEPTH;
+	for (int i = 0; i < MAX_CALL_DEPTH && thread->depth; i++)
+		abandon_call(thread);
+	report_loss(thread);
+}
+
+SEC("iter/task")
+int settle_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct thread *thread = task ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+
+	if (thread)
+		settle_thread(thread);
+	return 0;
+}

@@ -1,0 +1,25 @@
+"""make bench [BENCH="launch flood ..."]: prints each figure beside its target. Run it alone."""
+
+import os
+import sys
+import tempfile
+
+import launch_cost
+import recorder_cost
+from harness import Process
+
+PARTS = {
+    "launch": launch_cost.measure,
+    "links": launch_cost.measure_links,
+    "flood": recorder_cost.measure_flood,
+    "latency": recorder_cost.measure_latency,
+}
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n== {part}", flush=True)
+        PARTS[part]()
+        while Process.started:
+            with Process.started.pop() as process:
+                process.kill()

@@ -1,0 +1,77 @@
+# The fixtures, and the targets that use them. Included by the Makefile.
+
+FIXTURES := build/tests
+PYTHON ?= /usr/bin/python3
+# Where tests/fetch-outside puts NVIDIA's drivers and the other outside tools.
+OUTSIDE ?= $(CURDIR)/build/outside
+SHAPES := GUARD_FIRST PUSH_FIRST UNPROVABLE
+FIXTURE_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g $(WARNINGS)
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# In a PID namespace of their own, tests can see no other process, and leave none behind.
+ISOLATED = OUTSIDE=$(OUTSIDE) PYTHONPATH=$(CURDIR)/tests PYTHONDONTWRITEBYTECODE=1 \
+	unshare --pid --fork --kill-child --mount-proc sh -c '"$$@"; exit $$?' sh
+PYTEST = $(ISOLATED) $(PYTHON) -m pytest -q -p no:cacheprovider $(PYTEST_FLAGS)
+
+STANDINS := $(SHAPES:%=$(FIXTURES)/%/libcuda.so.1) $(FIXTURES)/nvml/libnvidia-ml.so.1
+WORKLOADS := $(patsubst tests/workloads/%.c,$(FIXTURES)/%,$(wildcard tests/workloads/*.c))
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+
+$(FIXTURES)/%/libcuda.so.1: $(addprefix tests/standin/,stubs.S driver.c handles.c standin.h exports.def)
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -DSHAPE=$* -shared -fPIC -fvisibility=hidden -Wl,-soname,libcuda.so.1 \
+		-o $@ $(filter %.c %.S,$^)
+
+$(FIXTURES)/nvml/libnvidia-ml.so.1: tests/standin/nvml.c
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -o $@ $<
+
+$(WORKLOADS): $(FIXTURES)/%: tests/workloads/%.c tests/workloads/driver_api.h
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -fomit-frame-pointer -pthread -o $@ $<
+
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(MODULES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_LIBRARIES)
+
+$(BUILD)/bare_probe: $(BUILD)/tests/bench/bare_probe.o $(MODULES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_LIBRARIES)
+
+.PHONY: packages fixtures demo test test-sanitized test-outside bench lint
+fixtures: $(STANDINS) $(WORKLOADS)
+
+packages:
+	@packaging/install-packages
+
+demo: packages
+	@$(MAKE) -j$$(nproc) all fixtures
+	@tests/demo $(BUILD)/gpbpf $(FIXTURES)
+
+test: packages
+	@$(MAKE) -j$$(nproc) all fixtures $(BUILD)/unit
+	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) tests/e2e
+
+test-sanitized:
+	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)'
+
+test-outside: all fixtures
+	tests/fetch-outside $(OUTSIDE)
+	$(PYTEST) tests/outside
+
+bench: all fixtures $(BUILD)/bare_probe
+	packaging/install-packages bpftrace
+	tests/fetch-outside $(OUTSIDE) drivers
+	$(ISOLATED) $(PYTHON) tests/bench/run.py $(BENCH)
+
+C_FILES = $(shell find bpf tests uprobes user vmlinux -name '*.[ch]')
+SCRIPTS = $(shell grep -rlI '^\#!/bin/sh' .ci bpf packaging tests)
+
+lint: $(BUILD)/gpbpf.skel.h
+	tests/fetch-outside $(OUTSIDE) python
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
+		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(OUTSIDE_HEADERS) -fno-caret-diagnostics
+	clang-tidy --quiet bpf/gpbpf.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+	shellcheck $(SCRIPTS)
+	$(OUTSIDE)/venv/bin/ruff check --no-cache tests
+	$(OUTSIDE)/venv/bin/ruff format --no-cache --check tests
+
+-include $(UNIT_SOURCES:%.c=$(BUILD)/%.d)

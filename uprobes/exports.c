@@ -1,0 +1,122 @@
+#include "uprobes/exports.h"
+
+#include "uprobes/layouts.h"
+
+#include <glib.h>
+
+enum {
+	REGISTER_ARGUMENTS = 6
+};
+
+static const uint16_t blob_sizes[] = {
+	[LAYOUT_LAUNCH_LIST] = sizeof(struct cuda_launch_params),
+	[LAYOUT_SIZES] = sizeof(uint64_t),
+	[LAYOUT_UUID] = sizeof(struct cuda_uuid),
+	[LAYOUT_COPY_2D] = sizeof(struct cuda_copy_2d),
+	[LAYOUT_COPY_3D] = sizeof(struct cuda_copy_3d),
+	[LAYOUT_COPY_3D_OPS] = sizeof(struct cuda_copy_3d_op),
+	[LAYOUT_ARRAY_2D] = sizeof(struct cuda_array_2d),
+	[LAYOUT_ARRAY_3D] = sizeof(struct cuda_array_3d),
+	[LAYOUT_ALLOCATION_PROPERTIES] = sizeof(struct cuda_allocation_properties),
+};
+
+static bool has_stream_suffix(const char *symbol)
+{
+	return g_str_has_suffix(symbol, "_ptsz") || g_str_has_suffix(symbol, "_ptds");
+}
+
+struct variant exports__look_up(const char *symbol)
+{
+	struct variant variant = { .per_thread_stream = has_stream_suffix(symbol) };
+	size_t length = strlen(symbol) - (variant.per_thread_stream ? strlen("_ptsz") : 0);
+	size_t count;
+	const struct export *table = exports__all(&count);
+
+	for (const struct export *row = table; row < table + count && !variant.export; row++) {
+		if (strncmp(row->name, symbol, length) != 0)
+			continue;
+		variant.is_v1 = row->flags & EXPORT_HAS_V1 && !strcmp(row->name + length, "_v2");
+		if (variant.is_v1 || !row->name[length])
+			variant.export = row;
+	}
+	return variant;
+}
+
+char *exports__folded_name(const char *symbol)
+{
+	return g_strndup(symbol, strcspn(symbol, "_"));
+}
+
+bool exports__is_polled(const char *symbol)
+{
+	return g_str_has_prefix(symbol, "cuEventQuery") ||
+	       g_str_has_prefix(symbol, "cuStreamQuery");
+}
+
+static int slot_of(char letter)
+{
+	switch (g_ascii_tolower(letter)) {
+	case 's':
+		return SLOT_STREAM;
+	case 'h':
+		return SLOT_SUBJECT;
+	case 'o':
+	case 'i':
+		return SLOT_OTHER;
+	case 'n':
+		return SLOT_SIZE;
+	case 'c':
+	case 'u':
+		return SLOT_COUNT;
+	case 'b':
+		return SLOT_BLOB;
+	default:
+		return -1;
+	}
+}
+
+static bool keeps_state(const struct export *export)
+{
+	return export->flags & EXPORT_RARE ||
+	       (export->operation >= OP_ALLOC && export->operation <= OP_KERNEL_FUNCTION) ||
+	       export->operation >= OP_CAPTURE_BEGIN;
+}
+
+static uint8_t traits_of(const struct export *export)
+{
+	return (keeps_state(export) ? API_KEEPS_STATE : 0) |
+	       (export->operation == OP_INIT ? API_INITIALISES : 0) |
+	       (export->layout == LAYOUT_NAME ? API_BLOB_IS_TEXT : 0) |
+	       (export__has(export, 'c') ? API_BLOB_IS_ARRAY : 0);
+}
+
+struct api_spec variant__spec(const struct variant *variant)
+{
+	const struct export *export = variant->export;
+	struct api_spec spec = { 0 };
+
+	if (!export)
+		return spec;
+
+	int arguments = (int)strlen(export->signature);
+
+	for (int i = 0; i < arguments; i++) {
+		int slot = slot_of(export->signature[i]);
+
+		/* Structures from before CUDA 3.2 have another layout, and no 64-bit program uses
+		 * them. */
+		if (slot < 0 || (slot == SLOT_BLOB && variant->is_v1))
+			continue;
+		spec.position[slot] = i + 1;
+		if (g_ascii_isupper(export->signature[i]))
+			spec.outputs |= 1 << slot;
+	}
+	spec.stack_arguments = MAX(arguments - REGISTER_ARGUMENTS, 0);
+	spec.traits = traits_of(export);
+	spec.blob_size = blob_sizes[export->layout];
+	if (export->layout == LAYOUT_LAUNCH_ARGUMENTS)
+		spec.geometry = GEOMETRY_IN_ARGUMENTS;
+	else if (export->layout == LAYOUT_LAUNCH_CONFIG)
+		spec.geometry = GEOMETRY_IN_CONFIG;
+	return spec;
+}

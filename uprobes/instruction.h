@@ -1,0 +1,75 @@
+/* One machine instruction, reduced to what the proof of a probe site needs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_JUMP,
+	FLOW_BRANCH,
+	FLOW_CALL,
+	FLOW_INDIRECT_CALL,
+	FLOW_INDIRECT_JUMP,
+	FLOW_RETURN,
+	FLOW_TRAP,
+};
+
+enum condition {
+	IF_OTHER,
+	IF_EQUAL,
+	IF_NOT_EQUAL,
+};
+
+/* Effects concern the low 32 bits of a register, which is where a CUresult lives. */
+enum effect {
+	EFFECT_NONE,
+	EFFECT_COPY,     /* destination = source */
+	EFFECT_CONSTANT, /* destination = immediate */
+	EFFECT_COMPARE,  /* the zero flag says whether source == immediate */
+};
+
+/* Registers are numbered by their word in the kernel's saved registers. */
+typedef uint32_t register_set;
+
+struct instruction {
+	uint64_t offset;
+	uint64_t next;
+	uint64_t target; /* of a direct jump, branch or call; the slot of a call through a table */
+	enum flow flow;
+	enum condition condition;
+	enum effect effect;
+	int destination;
+	int source;
+	uint32_t immediate;
+	register_set writes;
+	int stack_growth; /* bytes; meaningless where `writes` has the stack pointer */
+	bool writes_flags;
+	bool writes_memory; /* other than by pushing */
+	bool emulated;      /* a probe here costs one trap and maps nothing */
+	bool unprobeable;
+};
+
+struct calling_convention {
+	register_set arguments;
+	int result;
+	int stack_pointer;
+};
+
+/* A function's bytes, and the file offset of the first. */
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t offset;
+};
+
+struct decoder;
+
+struct decoder *decoder__new(void);
+void decoder__free(struct decoder *decoder);
+const struct calling_convention *decoder__convention(const struct decoder *decoder);
+
+/* False if `offset` is outside the function or holds no valid instruction. */
+bool decoder__read(struct decoder *decoder, const struct code *code, uint64_t offset,
+                   struct instruction *instruction);

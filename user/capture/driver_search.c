@@ -1,0 +1,158 @@
+#include "user/capture/driver_search.h"
+
+#include "user/base/procfs.h"
+#include "user/symbols/elf_file.h"
+
+#include <fcntl.h>
+
+#define DRIVER_FILE DRIVER_PREFIX ".1"
+
+enum {
+	MAX_CANDIDATES = 256,
+	MAX_CACHE_BYTES = 16 << 20,
+};
+
+static const char default_folders[] =
+	"/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/usr/lib/wsl/lib";
+
+struct search {
+	pid_t pid;
+	char *folder; /* the current one */
+	GPtrArray *paths;
+};
+
+bool driver_search__is_driver_path(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return g_str_has_prefix(slash ? slash + 1 : path, DRIVER_PREFIX);
+}
+
+static char *absolute(const struct search *search, const char *path)
+{
+	return g_build_filename(g_path_is_absolute(path) ? "/" : search->folder, path, NULL);
+}
+
+static void add_path(struct search *search, const char *path)
+{
+	if (search->paths->len < MAX_CANDIDATES)
+		g_ptr_array_add(search->paths, absolute(search, path));
+}
+
+static void add_folders(struct search *search, const char *list)
+{
+	g_auto(GStrv) folders = g_strsplit_set(list, ":;", MAX_CANDIDATES);
+
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, DRIVER_FILE, NULL);
+
+		add_path(search, path);
+	}
+}
+
+/* Arguments count too: `env` and `sh -c` set the path there, and `dlopen` may be given a file. */
+static void add_mentions(struct search *search, char *const *strings)
+{
+	for (char *const *string = strings; string && *string; string++) {
+		const char *setting = strstr(*string, "LD_LIBRARY_PATH=");
+
+		if (setting) {
+			g_auto(GStrv) words = NULL;
+
+			setting += strlen("LD_LIBRARY_PATH=");
+			add_folders(search, setting);
+			if (g_shell_parse_argv(setting, NULL, &words, NULL))
+				add_folders(search, words[0]);
+		} else if (strstr(*string, DRIVER_PREFIX)) {
+			g_auto(GStrv) words = g_strsplit_set(*string, " =:'\"", MAX_CANDIDATES);
+
+			for (char **word = words; *word; word++)
+				if (driver_search__is_driver_path(*word))
+					add_path(search, *word);
+		}
+	}
+}
+
+static void add_run_path(struct search *search, const char *program)
+{
+	AUTO_CLOSE int fd = program ? procfs__open_in_root(search->pid, program) : -1;
+	AUTO(elf_file) *file = fd < 0 ? NULL : elf_file__new(fd);
+	const char *run_path = file ? elf_file__run_path(file) : NULL;
+
+	if (!run_path || strlen(run_path) > PATH_MAX)
+		return;
+
+	g_autofree char *name = g_strdup_printf("fd/%d", fd);
+	g_autofree char *resolved = procfs__link(getpid(), name);
+	g_autofree char *origin = g_path_get_dirname(resolved ?: program);
+	g_autoptr(GString) folders = g_string_new(run_path);
+
+	g_string_replace(folders, "${ORIGIN}", origin, 0);
+	g_string_replace(folders, "$ORIGIN", origin, 0);
+	add_folders(search, folders->str);
+}
+
+/* Every format of the loader's cache ends in a table of plain strings. */
+static void add_cached(struct search *search)
+{
+	AUTO_CLOSE int fd = procfs__open_in_root(search->pid, "/etc/ld.so.cache");
+	size_t size = 0;
+	g_autofree char *cache = fd < 0 ? NULL : read_to_end(fd, MAX_CACHE_BYTES, &size);
+
+	for (const char *text = cache; cache && text < cache + size; text += strlen(text) + 1)
+		if (*text == '/' && g_str_has_suffix(text, "/" DRIVER_FILE))
+			add_path(search, text);
+}
+
+static struct search search__begin(pid_t pid)
+{
+	return (struct search){
+		.pid = pid,
+		.folder = procfs__link(pid, "cwd") ?: g_strdup("/"),
+		.paths = g_ptr_array_new_with_free_func(g_free),
+	};
+}
+
+static GPtrArray *search__finish(struct search *search, const char *program, char *const *arguments,
+                                 char *const *environment)
+{
+	add_mentions(search, environment);
+	add_mentions(search, arguments);
+	add_run_path(search, program);
+	add_cached(search);
+	add_folders(search, default_folders);
+	g_free(search->folder);
+	return search->paths;
+}
+
+GPtrArray *driver_search__for_process(pid_t pid)
+{
+	struct search search = search__begin(pid);
+	g_autofree char *program = procfs__link(pid, "exe");
+	g_auto(GStrv) arguments = procfs__strings(pid, "cmdline");
+	g_auto(GStrv) environment = procfs__strings(pid, "environ");
+
+	return search__finish(&search, program, arguments, environment);
+}
+
+static char *find_program(const struct search *search, const char *name, char *const *environment)
+{
+	g_auto(GStrv) folders =
+		g_strsplit(g_environ_getenv((char **)environment, "PATH") ?: "", ":", -1);
+
+	for (char **folder = folders; *folder && !strchr(name, '/'); folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		if (!access(path, X_OK))
+			return absolute(search, path);
+	}
+	return absolute(search, name);
+}
+
+GPtrArray *driver_search__for_command(pid_t pid, char *const *arguments, char *const *environment)
+{
+	struct search search = search__begin(pid);
+	g_autofree char *program = find_program(&search, arguments[0], environment);
+
+	return search__finish(&search, program, arguments, environment);
+}

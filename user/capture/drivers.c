@@ -1,0 +1,237 @@
+#include "user/capture/drivers.h"
+
+#include "user/base/procfs.h"
+#include "user/capture/driver_search.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define LOADED_EARLY                                                                               \
+	"libcuda was loaded before probes were on it; --libcuda PATH puts them there first"
+
+struct drivers {
+	struct programs *programs;
+	struct apis *apis;
+	struct coverage *coverage;
+	GArray *notes;
+	struct driver_options options;
+	GPtrArray *all;
+	GHashTable *by_inode;
+	bool started;
+};
+
+/* Any process on the machine can hit a shared site, so it is enough that the kernel offers them. */
+static bool kernel_offers_shadow_stacks(void)
+{
+	AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	g_autofree char *first_cpu = fd < 0 ? NULL : read_to_end(fd, 8192, NULL);
+
+	return first_cpu && strstr(first_cpu, " user_shstk");
+}
+
+struct drivers *drivers__new(struct programs *programs, struct apis *apis,
+                             struct coverage *coverage, GArray *notes, bool light)
+{
+	struct drivers *drivers = g_new(struct drivers, 1);
+
+	*drivers = (struct drivers){
+		.programs = programs,
+		.apis = apis,
+		.coverage = coverage,
+		.notes = notes,
+		.options = { light, kernel_offers_shadow_stacks() },
+		.all = g_ptr_array_new_with_free_func((GDestroyNotify)driver__free),
+		.by_inode = integer_map_new(NULL),
+	};
+	return drivers;
+}
+
+void drivers__free(struct drivers *drivers)
+{
+	if (!drivers)
+		return;
+	g_hash_table_unref(drivers->by_inode);
+	g_ptr_array_unref(drivers->all);
+	g_free(drivers);
+}
+
+static void report_sites(struct drivers *drivers, const struct driver *driver)
+{
+	if (driver->fallbacks)
+		notes__add(
+			drivers->notes,
+			(struct note){ NOTE_WARNING, "fallback_sites", .count = driver->fallbacks },
+			"%u exports of %s are not of a shape that we know, so their probes cost "
+			"more "
+			"and can leave a [uprobes] mapping in the process",
+			driver->fallbacks, driver->path);
+	if (driver->untimed)
+		notes__add(
+			drivers->notes,
+			(struct note){ NOTE_WARNING, "unprobed_exports", .count = driver->untimed },
+			"%u exports of %s cannot be probed, so their calls are missing",
+			driver->untimed, driver->path);
+	if (driver->omitted_error_sites)
+		notes__add(drivers->notes,
+		           (struct note){ NOTE_WARNING, "error_sites_omitted",
+		                          .count = driver->omitted_error_sites },
+		           "shadow stacks may be on, so only the timed exports of %s report errors",
+		           driver->path);
+}
+
+static bool attach(struct drivers *drivers, struct driver *driver, GError **error)
+{
+	report_sites(drivers, driver);
+	if (!coverage__add_sets(drivers->coverage, driver->shared, driver->hot, error)) {
+		g_prefix_error(error, "%s: ", driver->path);
+		return false;
+	}
+	driver->attached_ns = now_ns();
+	return true;
+}
+
+/* Takes `fd`. NULL if the file is no driver. */
+static struct driver *add(struct drivers *drivers, int fd, const char *path)
+{
+	AUTO_CLOSE int file = fd;
+	uint64_t inode = file < 0 ? 0 : programs__inode_of(drivers->programs, file);
+	struct driver *driver = g_hash_table_lookup(drivers->by_inode, KEY(inode));
+	g_autoptr(GError) error = NULL;
+
+	if (driver || !inode || drivers->all->len == MAX_DRIVERS)
+		return driver;
+	driver = driver__plan(drivers->programs, drivers->apis, steal_fd(&file), path,
+	                      drivers->options);
+	if (!driver)
+		return NULL;
+	g_ptr_array_add(drivers->all, driver);
+	g_hash_table_insert(drivers->by_inode, KEY(inode), driver);
+	bpf_map_update_elem(bpf_map__fd(drivers->programs->skeleton->maps.driver_inodes), &inode,
+	                    &(uint8_t){ true }, BPF_ANY);
+	if (drivers->started && !attach(drivers, driver, &error))
+		notes__add(drivers->notes, (struct note){ NOTE_WARNING, "attach_failed" }, "%s",
+		           error->message);
+	return driver;
+}
+
+bool drivers__add_file(struct drivers *drivers, const char *path, GError **error)
+{
+	g_autofree char *file = g_file_test(path, G_FILE_TEST_IS_DIR)
+	                                ? g_build_filename(path, DRIVER_PREFIX ".1", NULL)
+	                                : g_strdup(path);
+	int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return fail_errno(error, "cannot read --libcuda %s", file);
+	return add(drivers, fd, file) ||
+	       fail(error, "%s exports no CUDA driver functions: give --libcuda a libcuda.so.1",
+	            file);
+}
+
+void drivers__add_candidates(struct drivers *drivers, pid_t pid, GPtrArray *paths)
+{
+	for (guint i = 0; i < paths->len; i++)
+		add(drivers, procfs__open_in_root(pid, paths->pdata[i]), paths->pdata[i]);
+	g_ptr_array_unref(paths);
+}
+
+static struct driver *add_mapped(struct drivers *drivers, const struct driver_mapping *mapping)
+{
+	struct driver *driver = g_hash_table_lookup(drivers->by_inode, KEY(mapping->inode));
+	pid_t pid = (pid_t)mapping->pid;
+	g_autofree char *path = NULL;
+
+	if (driver)
+		return driver;
+
+	int fd = procfs__open_mapping((pid_t)mapping->tid, mapping->start, mapping->end, &path);
+
+	if (fd < 0 && errno != ENOENT && errno != ESRCH)
+		notes__add(drivers->notes, (struct note){ NOTE_WARNING, "attach_failed", pid },
+		           "cannot open the libcuda of process %d (%s): use sudo, or add "
+		           "CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE",
+		           pid, g_strerror(errno));
+	return add(drivers, fd, path);
+}
+
+static void look_for_neighbours(struct drivers *drivers, const GArray *mappings)
+{
+	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings)
+		if (!mapping->selected &&
+		    g_hash_table_contains(drivers->by_inode, KEY(mapping->inode)))
+			coverage__note_neighbour(drivers->coverage);
+}
+
+bool drivers__start(struct drivers *drivers, GError **error)
+{
+	g_autoptr(GArray) mappings = programs__driver_mappings(drivers->programs, 0);
+
+	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings) {
+		if (!mapping->selected)
+			continue;
+		add_mapped(drivers, mapping);
+		coverage__want(drivers->coverage, (pid_t)mapping->pid, mapping->leader_exited);
+		notes__add(drivers->notes,
+		           (struct note){ NOTE_HAD_DRIVER, .pid = (pid_t)mapping->pid }, "%s", "");
+	}
+	look_for_neighbours(drivers, mappings);
+	coverage__tidy(drivers->coverage);
+	drivers->started = true;
+	for (guint i = 0; i < drivers->all->len; i++)
+		if (!attach(drivers, drivers->all->pdata[i], error))
+			return false;
+	return true;
+}
+
+static bool is_same_file(int fd, const struct mapped_file *file)
+{
+	struct stat status;
+
+	/* On overlayfs and btrfs, `stat` and the mapping disagree about the device. */
+	return fd >= 0 && !fstat(fd, &status) && status.st_ino == file->inode;
+}
+
+static struct driver *find_by_number(const struct drivers *drivers, const struct mapped_file *file)
+{
+	for (guint i = 0; i < drivers->all->len; i++)
+		if (is_same_file(((struct driver *)drivers->all->pdata[i])->fd, file))
+			return drivers->all->pdata[i];
+	return NULL;
+}
+
+static void note_load(struct drivers *drivers, pid_t pid, const struct driver *driver,
+                      int64_t time_ns)
+{
+	notes__add(drivers->notes, (struct note){ NOTE_LOADED_DRIVER, .pid = pid }, "%s", "");
+	notes__add_gap(drivers->notes, pid, time_ns, driver ? driver->attached_ns : now_ns(),
+	               LOADED_EARLY);
+}
+
+void drivers__on_mapping(struct drivers *drivers, const struct mapped_file *file, int64_t since_ns)
+{
+	if (file && (!file->pid || !driver_search__is_driver_path(file->path)))
+		return;
+
+	g_autoptr(GArray) mappings =
+		programs__driver_mappings(drivers->programs, file ? file->pid : 0);
+	bool is_there = false;
+
+	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings) {
+		if (file && ((pid_t)mapping->pid != file->pid ||
+		             mapping->start - file->start >= file->size))
+			continue;
+		is_there = true;
+		if (mapping->selected)
+			note_load(drivers, (pid_t)mapping->pid, add_mapped(drivers, mapping),
+			          file ? file->time_ns : since_ns);
+	}
+	look_for_neighbours(drivers, mappings);
+	if (file && !is_there)
+		note_load(drivers, file->pid, find_by_number(drivers, file), file->time_ns);
+}
+
+const GPtrArray *drivers__all(const struct drivers *drivers)
+{
+	return drivers->all;
+}

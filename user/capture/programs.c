@@ -1,0 +1,147 @@
+#include "user/capture/programs.h"
+
+#include "user/base/procfs.h"
+#include "user/capture/requirements.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum {
+	MAX_LISTING_BYTES = 64 << 20
+};
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format,
+                                va_list arguments)
+{
+	return level != LIBBPF_DEBUG && g_getenv("GPBPF_DEBUG")
+	               ? vfprintf(stderr, format, arguments)
+	               : 0;
+}
+
+static struct bpf_link *attach_iterator(struct bpf_program *program, pid_t pid)
+{
+	union bpf_iter_link_info only = { .task.pid = pid };
+	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &only,
+	            .link_info_len = sizeof(only));
+	struct bpf_link *link = pid ? bpf_program__attach_iter(program, &options) : NULL;
+
+	/* Before Linux 6.1 an iterator cannot be limited to one process. */
+	return link ?: bpf_program__attach_iter(program, NULL);
+}
+
+/* What the program wrote, as an array, which is empty if it could not run. */
+static GArray *iterate(struct bpf_program *program, pid_t pid, size_t element_size)
+{
+	struct bpf_link *link = attach_iterator(program, pid);
+	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	size_t size = 0;
+	g_autofree char *output = fd < 0 ? NULL : read_to_end(fd, MAX_LISTING_BYTES, &size);
+
+	bpf_link__destroy(link);
+	return g_array_append_vals(g_array_new(false, false, element_size), output,
+	                           output ? size / element_size : 0);
+}
+
+static void select_existing(struct programs *programs, const struct selection *selection)
+{
+	struct gpbpf *skeleton = programs->skeleton;
+	const uint8_t present = 1;
+	uint64_t before;
+
+	if (selection->kind == SELECT_TREES)
+		FOR_EACH_ITEM(pid_t, pid, selection->pids)
+			bpf_map_update_elem(bpf_map__fd(skeleton->maps.roots), pid, &present,
+			                    BPF_ANY);
+	do {
+		before = skeleton->bss->adoptions;
+		g_array_unref(iterate(skeleton->progs.adopt_existing, 0, 1));
+	} while (skeleton->bss->adoptions != before);
+}
+
+static void configure(struct programs *programs, const struct selection *selection)
+{
+	struct gpbpf *skeleton = programs->skeleton;
+	struct stat namespace = { 0 };
+	struct bpf_program *program;
+
+	stat("/proc/self/ns/pid", &namespace);
+	if (g_strcmp0(g_getenv("GPBPF_ATTACH"), "tracefs") != 0)
+		programs->multi_links = multi_link__probe();
+	skeleton->rodata->settings = (struct settings){
+		.kind = selection->kind,
+		.own_pid = getpid(),
+		.pid_namespace = namespace.st_ino,
+		.cgroup_id = selection->cgroup_id,
+		.cgroup_hierarchy = selection->cgroup_hierarchy,
+		.has_multi_links = programs->multi_links.exists,
+	};
+	if (programs->multi_links.exists) {
+		bpf_program__set_expected_attach_type(skeleton->progs.on_site,
+		                                      MULTI_LINK_ATTACH_TYPE);
+		bpf_map__set_max_entries(skeleton->maps.site_cookies, 1);
+	}
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (bpf_program__expected_attach_type(program) != BPF_TRACE_RAW_TP)
+			bpf_program__set_autoattach(program, false);
+}
+
+struct programs *programs__load(const struct selection *selection, GError **error)
+{
+	AUTO(programs) *programs = g_new0(struct programs, 1);
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	libbpf_set_print(print_libbpf_message);
+	programs->skeleton = gpbpf__open();
+	if (programs->skeleton)
+		configure(programs, selection);
+	if (!programs->skeleton || gpbpf__load(programs->skeleton) ||
+	    bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.find_own_level),
+	                           &run) ||
+	    gpbpf__attach(programs->skeleton)) {
+		requirements__explain_load_failure(errno, error);
+		return NULL;
+	}
+	select_existing(programs, selection);
+	return g_steal_pointer(&programs);
+}
+
+void programs__free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	gpbpf__destroy(programs->skeleton);
+	g_free(programs);
+}
+
+bool programs__look_up(struct programs *programs, pid_t pid, struct selected_process *process)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.selected), &pid, process);
+}
+
+GArray *programs__driver_mappings(struct programs *programs, pid_t pid)
+{
+	return iterate(programs->skeleton->progs.list_driver_mappings, pid,
+	               sizeof(struct driver_mapping));
+}
+
+uint64_t programs__inode_of(struct programs *programs, int fd)
+{
+	/* A shared mapping gets no breakpoints. */
+	void *mapping = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return 0;
+	programs->skeleton->bss->own_mapping = (uintptr_t)mapping;
+
+	g_autoptr(GArray) found = programs__driver_mappings(programs, getpid());
+
+	programs->skeleton->bss->own_mapping = 0;
+	munmap(mapping, 1);
+	return found->len ? g_array_index(found, struct driver_mapping, 0).inode : 0;
+}
+
+void programs__settle_threads(struct programs *programs)
+{
+	g_array_unref(iterate(programs->skeleton->progs.settle_threads, 0, 1));
+}

@@ -1,0 +1,126 @@
+#include "user/reports/render.h"
+
+#include "user/base/text.h"
+
+#include <math.h>
+
+#define JSON_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+
+static const double BYTES_PER_MB = 1e6;
+
+/* A spreadsheet would run a cell that starts like a formula. */
+static void print_csv_text(FILE *out, const char *text)
+{
+	g_autofree char *printable = text__printable(text);
+	g_autoptr(GString) field = g_string_new(printable);
+	char first = printable[strspn(printable, " ")];
+
+	if (first && strchr("=+-@", first))
+		g_string_prepend_c(field, '\'');
+	g_string_replace(field, "\"", "\"\"", 0);
+	fprintf(out, strpbrk(field->str, "\",;") ? "\"%s\"" : "%s", field->str);
+}
+
+static void print_csv_cell(FILE *out, const struct column *column, const struct cell *cell)
+{
+	if (!cell->is_set)
+		return;
+	if (column->kind == COLUMN_TEXT)
+		print_csv_text(out, cell->text);
+	else if (column->kind == COLUMN_MEGABYTES)
+		fprintf(out, "%.6f", (double)cell->number / BYTES_PER_MB);
+	else if (column__is_real(column))
+		fprintf(out, "%.2f", cell->real);
+	else
+		fprintf(out, "%" PRId64, cell->number);
+}
+
+static void print_csv(FILE *out, const struct table *table)
+{
+	unsigned int columns = table->columns->len;
+
+	for (unsigned int i = 0; i < columns; i++) {
+		print_csv_text(out, table__column(table, i)->header);
+		fputc(i + 1 < columns ? ',' : '\n', out);
+	}
+	for (unsigned int row = 0; row < table__rows(table); row++) {
+		for (unsigned int i = 0; i < columns; i++) {
+			print_csv_cell(out, table__column(table, i), table__cell(table, row, i));
+			fputc(i + 1 < columns ? ',' : '\n', out);
+		}
+	}
+}
+
+json_t *render__json_text(const char *text)
+{
+	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+
+	return valid ? json_string(valid) : json_null();
+}
+
+static json_t *json_of_cell(const struct column *column, const struct cell *cell)
+{
+	if (!cell->is_set)
+		return json_null();
+	if (column->kind == COLUMN_TEXT)
+		return render__json_text(cell->text);
+	if (column->kind == COLUMN_MEGABYTES)
+		return json_real((double)cell->number / BYTES_PER_MB);
+	return column__is_real(column) ? json_real(round(cell->real * 100) / 100)
+	                               : json_integer(cell->number);
+}
+
+json_t *render__json_row(const struct table *table, unsigned int row)
+{
+	json_t *object = json_object();
+
+	for (unsigned int i = 0; i < table->columns->len; i++)
+		json_object_set_new(
+			object, table__column(table, i)->header,
+			json_of_cell(table__column(table, i), table__cell(table, row, i)));
+	return object;
+}
+
+void render__json(FILE *out, json_t *value)
+{
+	json_dumpf(value, out, JSON_FLAGS | JSON_INDENT(2));
+	fputc('\n', out);
+	json_decref(value);
+}
+
+/* Row by row, since a table can be far larger as a tree of objects. */
+static void print_json(FILE *out, const struct table *table)
+{
+	fputc('[', out);
+	for (unsigned int row = 0; row < table__rows(table); row++) {
+		json_t *object = render__json_row(table, row);
+
+		fputs(row ? ",\n  " : "\n  ", out);
+		json_dumpf(object, out, JSON_FLAGS);
+		json_decref(object);
+	}
+	fputs("\n]", out);
+}
+
+void render__tables(FILE *out, const GPtrArray *tables, enum format format)
+{
+	bool is_object = format == FORMAT_JSON && tables->len != 1;
+
+	fputs(is_object ? "{" : "", out);
+	for (guint i = 0; i < tables->len; i++) {
+		const struct table *table = tables->pdata[i];
+
+		fputs(!i ? "" : is_object ? ",\n" : "\n", out);
+		if (is_object)
+			fprintf(out, "\"%s\": ", table->name);
+		if (format == FORMAT_TABLE)
+			render__aligned(out, table);
+		else if (format == FORMAT_CSV)
+			print_csv(out, table);
+		else
+			print_json(out, table);
+		if (format != FORMAT_TABLE && table->note)
+			say("%s", table->note);
+	}
+	fputs(is_object ? "}\n" : format == FORMAT_JSON ? "\n" : "", out);
+}

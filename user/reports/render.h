@@ -1,0 +1,30 @@
+/* Prints tables. Text from traced programs stays text in each format. */
+#pragma once
+
+#include "user/reports/table.h"
+
+#include <jansson.h>
+
+enum format {
+	FORMAT_TABLE,
+	FORMAT_CSV,
+	FORMAT_JSON,
+};
+
+/* In JSON one table is an array of rows, and several are an object of such arrays. */
+void render__tables(FILE *out, const GPtrArray *tables, enum format format);
+
+/* For people: human units, and no wider than the terminal. */
+void render__aligned(FILE *out, const struct table *table);
+
+/* The caller frees it. */
+char *render__cell(const struct column *column, const struct cell *cell);
+
+/* INT_MAX unless it is a terminal or COLUMNS is set. */
+int render__width(FILE *out);
+
+json_t *render__json_text(const char *text);
+json_t *render__json_row(const struct table *table, unsigned int row);
+
+/* Takes the reference. */
+void render__json(FILE *out, json_t *value);

@@ -1,0 +1,165 @@
+#include "user/base/text.h"
+#include "user/reports/render.h"
+
+#include <sys/ioctl.h>
+
+enum {
+	GUTTER = 2,
+	MIN_WIDTH = 20,
+	COMFORTABLE_TEXT_WIDTH = 36, /* minor columns go before text is cut shorter than this */
+	MIN_TEXT_WIDTH = 8,
+};
+
+struct placed_column {
+	unsigned int index;
+	const struct column *column;
+	char *header;
+	int width;
+};
+
+int render__width(FILE *out)
+{
+	struct winsize size;
+	gint64 columns;
+
+	if (g_ascii_string_to_signed(g_getenv("COLUMNS") ?: "", 10, MIN_WIDTH, G_MAXINT, &columns,
+	                             NULL))
+		return (int)columns;
+	return !ioctl(fileno(out), TIOCGWINSZ, &size) && size.ws_col >= MIN_WIDTH ? size.ws_col
+	                                                                          : G_MAXINT;
+}
+
+char *render__cell(const struct column *column, const struct cell *cell)
+{
+	if (!cell->is_set)
+		return g_strdup("-");
+	switch (column->kind) {
+	case COLUMN_TEXT:
+		return text__printable(cell->text);
+	case COLUMN_ID:
+		return g_strdup_printf("%" PRId64, cell->number);
+	case COLUMN_COUNT:
+		return text__count(cell->number);
+	case COLUMN_DURATION:
+		return text__duration(cell->number);
+	case COLUMN_PERCENT:
+		return g_strdup_printf("%.1f%%", cell->real);
+	case COLUMN_REAL:
+		return g_strdup_printf("%.2f", cell->real);
+	default:
+		return text__bytes(cell->number);
+	}
+}
+
+static void placed_column__clear(void *placed)
+{
+	g_free(((struct placed_column *)placed)->header);
+}
+
+static void measure(const struct table *table, unsigned int index, GArray *layout)
+{
+	const struct column *column = table__column(table, index);
+	const char *unit = column->kind >= COLUMN_DURATION && column->kind <= COLUMN_PERCENT
+	                           ? strstr(column->header, " (")
+	                           : NULL;
+	struct placed_column placed = { index, column,
+		                        g_strndup(column->header,
+		                                  unit ? (size_t)(unit - column->header)
+		                                       : strlen(column->header)) };
+	bool has_any = false;
+
+	placed.width = text__width(placed.header);
+	for (unsigned int row = 0; row < table__rows(table); row++) {
+		const struct cell *cell = table__cell(table, row, index);
+		g_autofree char *text = render__cell(column, cell);
+
+		placed.width = MAX(placed.width, text__width(text));
+		has_any |= cell->is_set && cell->number;
+	}
+	if (has_any || !(column->flags & COLUMN_IF_ANY))
+		g_array_append_val(layout, placed);
+	else
+		placed_column__clear(&placed);
+}
+
+static int width_within(const struct placed_column *placed, int text_limit)
+{
+	bool can_be_cut =
+		placed->column->kind == COLUMN_TEXT && !(placed->column->flags & COLUMN_WHOLE);
+
+	return can_be_cut ? MIN(placed->width, text_limit) : placed->width;
+}
+
+static int64_t total_width(const GArray *layout, int text_limit)
+{
+	int64_t total = -GUTTER;
+
+	FOR_EACH_ITEM(struct placed_column, placed, layout)
+		total += GUTTER + width_within(placed, text_limit);
+	return total;
+}
+
+static void fit(GArray *layout, int width)
+{
+	int text_limit = width;
+
+	for (guint i = layout->len; i-- && total_width(layout, COMFORTABLE_TEXT_WIDTH) > width;)
+		if (g_array_index(layout, struct placed_column, i).column->flags & COLUMN_MINOR)
+			g_array_remove_index(layout, i);
+	while (text_limit > MIN_TEXT_WIDTH && total_width(layout, text_limit) > width)
+		text_limit--;
+	FOR_EACH_ITEM(struct placed_column, placed, layout)
+		placed->width = width_within(placed, text_limit);
+}
+
+static void append_field(GString *line, const struct placed_column *placed, const char *text,
+                         bool is_last)
+{
+	g_autofree char *fitted = text__fit(text, placed->width);
+	int padding = placed->width - text__width(fitted);
+
+	if (placed->column->kind == COLUMN_TEXT)
+		g_string_append_printf(line, "%s%*s", fitted, is_last ? 0 : padding, "");
+	else
+		g_string_append_printf(line, "%*s%s", padding, "", fitted);
+	g_string_append_printf(line, "%*s", is_last ? 0 : GUTTER, "");
+}
+
+static void print_rows(FILE *out, const struct table *table)
+{
+	g_autoptr(GArray) layout = ARRAY_OF(struct placed_column);
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	g_array_set_clear_func(layout, placed_column__clear);
+	for (unsigned int i = 0; i < table->columns->len; i++)
+		measure(table, i, layout);
+	fit(layout, render__width(out));
+	for (int64_t row = -1; row < table__rows(table); row++) {
+		g_string_truncate(line, 0);
+		for (guint i = 0; i < layout->len; i++) {
+			const struct placed_column *placed =
+				&g_array_index(layout, struct placed_column, i);
+			g_autofree char *text =
+				row < 0 ? g_strdup(placed->header)
+					: render__cell(placed->column,
+			                               table__cell(table, row, placed->index));
+
+			append_field(line, placed, text, i + 1 == layout->len);
+		}
+		fprintf(out, "%s\n", line->str);
+	}
+}
+
+void render__aligned(FILE *out, const struct table *table)
+{
+	g_autofree char *note = table->note ? text__printable(table->note) : NULL;
+
+	if (table->title)
+		fprintf(out, "%s\n", table->title);
+	if (table__rows(table))
+		print_rows(out, table);
+	else if (!note)
+		fputs("(none)\n", out);
+	if (note)
+		fprintf(out, "%s\n", note);
+}
