@@ -185,44 +185,61 @@ INLINE struct open_call *innermost_call(struct thread *thread)
 	return index < MAX_CALL_DEPTH ? &thread->open[index] : NULL;
 }
 
-/* Gives the call if it is to be sent now. */
-INLINE struct call_record *on_entry(const struct pt_regs *registers, struct thread *thread,
-                                    union site_cookie site, const struct api_spec *spec)
+INLINE void read_entry(struct call_record *call, const struct pt_regs *registers,
+                       const struct thread *thread, union site_cookie site, const struct api_spec *spec)
 {
-	__u64 stack_pointer = entry_stack_pointer(registers, site);
-	bool turns_back = guard_turns_back(registers, site);
-	bool has_exit = site.role == SITE_ENTRY && !turns_back;
-	struct open_call *open = innermost_call(thread);
 	__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
 
-	/* Left by longjmp or an exception, or ended while the process was not covered. */
-	if (open && open->stack_pointer <= stack_pointer)
-		abandon_call(thread);
-
-	open = &thread->instant;
-	if (has_exit) {
-		thread->depth++;
-		open = innermost_call(thread);
-		if (!open)
-			return NULL;
-	}
-
-	struct call_record *call = &open->record;
-
-	open->stack_pointer = stack_pointer;
 	begin_record(call, thread, site.api);
-	if (read_arguments(registers, stack_pointer, spec, arguments))
+	if (read_arguments(registers, entry_stack_pointer(registers, site), spec, arguments))
 		keep_arguments(call, spec, arguments);
 	call->start_ns = bpf_ktime_get_ns();
-	if (has_exit)
-		return NULL;
+}
+
+/* A call that no exit site will see goes out at once. */
+INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread,
+                          union site_cookie site, const struct api_spec *spec, bool turns_back)
+{
+	struct call_record *room = reserve_call(thread, spec);
+	struct call_record *call = room ?: &thread->instant;
+
+	read_entry(call, registers, thread, site, spec);
 	if (turns_back) {
 		call->end_ns = call->start_ns;
 		call->header.result = site.guard_result;
 	}
 	if (turns_back || site.role == SITE_ENTRY_ONLY)
 		call->header.flags |= CALL_HAS_RESULT;
-	return call;
+	if (room)
+		submit(room);
+
+	bool sent = room || send_call(thread, &thread->instant, spec);
+
+	thread->awaits_failure = sent && !turns_back ? site.api : NO_API;
+	/* A lost call has been counted, whatever its result. */
+	thread->failure_seen = sent ? NO_API : site.api;
+}
+
+INLINE void on_entry(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
+                     const struct api_spec *spec)
+{
+	__u64 stack_pointer = entry_stack_pointer(registers, site);
+	bool turns_back = guard_turns_back(registers, site);
+	struct open_call *open = innermost_call(thread);
+
+	/* Left by longjmp or an exception, or ended while the process was not covered. */
+	if (open && open->stack_pointer <= stack_pointer)
+		abandon_call(thread);
+	if (site.role != SITE_ENTRY || turns_back) {
+		send_at_entry(registers, thread, site, spec, turns_back);
+		return;
+	}
+	thread->depth++;
+	open = innermost_call(thread);
+	if (!open)
+		return;
+	open->stack_pointer = stack_pointer;
+	read_entry(&open->record, registers, thread, site, spec);
 }
 
 INLINE void note_init_done(const struct call_record *call)
@@ -241,7 +258,7 @@ INLINE void end_record(struct call_record *call, __s32 result)
 	call->header.flags |= CALL_HAS_RESULT;
 }
 
-INLINE struct call_record *on_exit(const struct pt_regs *registers, struct thread *thread,
+INLINE void on_exit(const struct pt_regs *registers, struct thread *thread,
                                    union site_cookie site, const struct api_spec *spec)
 {
 	struct open_call *open = innermost_call(thread);
@@ -252,8 +269,9 @@ INLINE struct call_record *on_exit(const struct pt_regs *registers, struct threa
 		open = innermost_call(thread);
 	}
 
+	struct call_record *room = reserve_call(thread, spec);
 	bool saw_entry = open && open->record.header.api == site.api;
-	struct call_record *call = saw_entry ? &open->record : &thread->instant.record;
+	struct call_record *call = saw_entry ? &open->record : &thread->instant;
 
 	if (saw_entry || thread->depth > MAX_CALL_DEPTH)
 		thread->depth--;
@@ -269,28 +287,33 @@ INLINE struct call_record *on_exit(const struct pt_regs *registers, struct threa
 		read_outputs(call, spec);
 	if (spec->traits & API_INITIALISES)
 		note_init_done(call);
-	return call;
+	if (!room) {
+		send_call(thread, call, spec);
+		return;
+	}
+	*room = *call;
+	submit(room);
 }
 
-INLINE struct call_record *on_error(const struct pt_regs *registers, struct thread *thread,
-                                    union site_cookie site)
+INLINE void on_error(const struct pt_regs *registers, struct thread *thread,
+                                    union site_cookie site, const struct api_spec *spec)
 {
-	struct call_record *call = &thread->instant.record;
+	struct call_record *call = &thread->instant;
 
 	if (thread->failure_seen == site.api) {
 		thread->failure_seen = NO_API;
-		return NULL;
+		return;
 	}
 	begin_record(call, thread, site.api);
 	end_record(call, read_result(registers, site));
-	if (thread->awaits_failure != site.api)
-		return call;
-
+	if (thread->awaits_failure != site.api) {
+		send_call(thread, call, spec);
+		return;
+	}
 	thread->awaits_failure = NO_API;
 	call->header.type = RECORD_LATE_FAILURE;
 	if (bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP))
 		count(&lost_results);
-	return NULL;
 }
 
 SEC("uprobe")
@@ -308,7 +331,6 @@ int on_site(struct pt_regs *registers)
 
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	const struct api_spec *spec = spec_of(site.api);
-	struct call_record *call;
 
 	if (!spec)
 		return 0;
@@ -318,20 +340,10 @@ int on_site(struct pt_regs *registers)
 		return 0;
 
 	if (site.role == SITE_EXIT)
-		call = on_exit(registers, thread, site, spec);
+		on_exit(registers, thread, site, spec);
 	else if (site.role == SITE_ERROR)
-		call = on_error(registers, thread, site);
+		on_error(registers, thread, site, spec);
 	else
-		call = on_entry(registers, thread, site, spec);
-	if (!call)
-		return 0;
-
-	bool sent = send_call(thread, call, spec);
-
-	if (site.role == SITE_ENTRY_ONLY) {
-		thread->awaits_failure = sent ? site.api : NO_API;
-		/* A lost call has been counted, whatever its result. */
-		thread->failure_seen = sent ? NO_API : site.api;
-	}
+		on_entry(registers, thread, site, spec);
 	return 0;
 }

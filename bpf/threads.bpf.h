@@ -8,6 +8,7 @@ enum {
 	SMALL_BLOB_BYTES = 512,
 	MEDIUM_BLOB_BYTES = 4096,
 	NO_API = SITE_MAX_APIS,
+	SENDS_PER_CHECK = 16,
 };
 
 struct open_call {
@@ -23,10 +24,10 @@ struct thread {
 	__u32 depth;
 	__u16 failure_seen;   /* the export whose error site will repeat what its exit site said */
 	__u16 awaits_failure; /* the export whose call went out before its result was known */
-	__u32 unused;
+	__u32 sends_until_check; /* of how full the ring is */
 	struct loss_record loss;
 	struct open_call open[MAX_CALL_DEPTH];
-	struct open_call instant; /* a call that is sent by the probe that first sees it */
+	struct call_record instant; /* a call that is sent by the probe that first sees it */
 };
 
 struct {
@@ -132,13 +133,43 @@ INLINE bool send_call_and_blob(const struct call_record *call, const struct api_
 	return outcome == BLOB_SENT;
 }
 
-/* Every call ends here, and is either sent or counted as lost. */
+/* Asking costs a helper call and the reader's cache line, so a thread asks only now and then. */
+INLINE bool may_send(struct thread *thread)
+{
+	if (!thread->sends_until_check) {
+		if (ring_is_flooded())
+			return false;
+		thread->sends_until_check = SENDS_PER_CHECK;
+	}
+	thread->sends_until_check--;
+	return true;
+}
+
+/*
+ * The quick way out for a plain call, or NULL. The ring's memory is cold, and submitting waits for
+ * it: reserved and touched before the call is read, it arrives meanwhile.
+ */
+INLINE struct call_record *reserve_call(struct thread *thread, const struct api_spec *spec)
+{
+	if (spec->position[SLOT_BLOB] || thread->loss.calls || !may_send(thread))
+		return NULL;
+
+	struct call_record *room = bpf_ringbuf_reserve(&records, sizeof(*room), 0);
+
+	if (room) {
+		*(volatile __u64 *)&room->slots[0] = 0;
+		*(volatile __u64 *)&room->slots[SLOT_TOTAL - 1] = 0;
+	}
+	return room;
+}
+
+/* Every other call ends here, and is either sent or counted as lost. */
 INLINE bool send_call(struct thread *thread, struct call_record *call, const struct api_spec *spec)
 {
 	bool keeps_state = spec->traits & API_KEEPS_STATE;
 	bool sent = false;
 
-	if (keeps_state || !ring_is_flooded()) {
+	if (keeps_state || may_send(thread)) {
 		report_loss(thread);
 		if (spec->position[SLOT_BLOB] && call->header.flags & CALL_HAS_ARGUMENTS)
 			sent = send_call_and_blob(call, spec);

@@ -19,7 +19,7 @@ def check_launch_arguments(driver, result, *options, **variables):
                 getattr(cu, "LaunchKernel" + suffix)(0x1000, *numbers, 0x1800, 0, 0)
                 getattr(cu, "LaunchCooperativeKernel" + suffix)(0x1100, *numbers, 0x1900, 0)
                 getattr(cu, "LaunchKernelEx" + suffix)(config, 0x2000, 0, 0)
-                getattr(cu, "GraphLaunch" + suffix)(bytes(4096), 0x3800)
+                getattr(cu, "GraphLaunch" + suffix)(0x3000, 2)
         cu.LaunchCooperativeKernelMultiDevice(pack("Q7IQQ", 0x4000, *range(41, 48), 0x4800, 0), 1, 0)
         cu.Launch(0x5000)
         cu.LaunchGrid(0x6000, {DIRT} + 61, {DIRT} + 62)
@@ -45,8 +45,8 @@ def check_launch_arguments(driver, result, *options, **variables):
     found = trace.rows(f"SELECT api, handle, {GEOMETRY}, stream, count(*) FROM launches GROUP BY 1")
     assert set(found) == expected
     assert trace.rows("SELECT api, stream, count(*) FROM graph_launches GROUP BY 1") == [
-        ("cuGraphLaunch", 0x3800, 2),
-        ("cuGraphLaunch_ptsz", 0x3800, 3),
+        ("cuGraphLaunch", 2, 2),
+        ("cuGraphLaunch_ptsz", 2, 3),
     ]
     assert trace.counts("result", "calls") == {result: 24}
     assert trace.counts("kernel") == {None: 19}
