@@ -182,11 +182,15 @@ INLINE struct open_call *innermost_call(struct thread *thread)
 	__u64 index = (__u64)thread->depth - 1;
 
 	PIN(index);
-	return index < MAX_CALL_DEPTH ? &thread->open[index] : NULL;
+	if (index >= MAX_CALL_DEPTH)
+		return NULL;
+	PIN(index);
+	return &thread->open[index];
 }
 
 INLINE void read_entry(struct call_record *call, const struct pt_regs *registers,
-                       const struct thread *thread, union site_cookie site, const struct api_spec *spec)
+                       const struct thread *thread, union site_cookie site,
+                       const struct api_spec *spec)
 {
 	__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
 
@@ -258,8 +262,8 @@ INLINE void end_record(struct call_record *call, __s32 result)
 	call->header.flags |= CALL_HAS_RESULT;
 }
 
-INLINE void on_exit(const struct pt_regs *registers, struct thread *thread,
-                                   union site_cookie site, const struct api_spec *spec)
+INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
+                    const struct api_spec *spec)
 {
 	struct open_call *open = innermost_call(thread);
 	__s32 result = read_result(registers, site);
@@ -295,8 +299,8 @@ INLINE void on_exit(const struct pt_regs *registers, struct thread *thread,
 	submit(room);
 }
 
-INLINE void on_error(const struct pt_regs *registers, struct thread *thread,
-                                    union site_cookie site, const struct api_spec *spec)
+INLINE void on_error(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
+                     const struct api_spec *spec)
 {
 	struct call_record *call = &thread->instant;
 

@@ -80,7 +80,7 @@ def end_capture(stream):
 
 
 def say(*values):
-    print(*values, flush=True)
+    os.write(1, (" ".join(map(str, values)) + "\n").encode())  # in one piece
 
 
 def pause(*values):

@@ -36,7 +36,7 @@ def test_the_command_keeps_its_streams_and_status():
 
 
 def test_the_command_inherits_nothing_of_ours():
-    command = ["sh", "-c", "ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/$$/status; ulimit -n"]
+    command = ["sh", "-c", "ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n"]
     alone = subprocess.run(command, capture_output=True, text=True, check=True)
     assert record(command).stdout == alone.stdout
 

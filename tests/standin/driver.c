@@ -72,7 +72,8 @@ static int queue(struct standin_work work, const void *handle)
 
 	work.name = handle ? standin_name_of(handle) : NULL;
 	work.start_ns = busy_until_ns > now ? busy_until_ns : now;
-	work.end_ns = busy_until_ns = work.start_ns + work_ns;
+	work.end_ns = work.start_ns + work_ns;
+	busy_until_ns = work.end_ns;
 	if (standin_observer)
 		standin_observer(&work);
 	if (work.start_ns - now > queue_limit_ns)
@@ -110,7 +111,7 @@ int standin_new_handle(uint64_t *handle)
 {
 	static _Atomic uint64_t next = 0x5000000000;
 
-	*handle = next += 0x100;
+	*handle = atomic_fetch_add(&next, 0x100) + 0x100;
 	return standin_succeed();
 }
 

@@ -5,6 +5,7 @@
 #include "standin.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,7 +142,7 @@ int standin_load_module(uint64_t *module)
 {
 	static _Atomic uint64_t next = 0x6000000000;
 
-	*module = next += 0x100;
+	*module = atomic_fetch_add(&next, 0x100) + 0x100;
 	return standin_succeed();
 }
 

@@ -4,32 +4,16 @@
 
 static bool progress_is_shown;
 
-static void set_error(GError **error, int code, const char *format, va_list arguments)
+void set_failure(GError **error, int code, const char *format, ...)
 {
+	va_list arguments;
+
+	va_start(arguments, format);
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
 
 	g_set_error(error, g_quark_from_static_string("gpbpf"), code, "%s%s%s", message,
 	            code ? ": " : "", code ? g_strerror(code) : "");
-}
-
-bool fail(GError **error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	set_error(error, 0, format, arguments);
-	va_end(arguments);
-	return false;
-}
-
-bool fail_errno(GError **error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	set_error(error, errno, format, arguments);
-	va_end(arguments);
-	return false;
 }
 
 void say(const char *format, ...)

@@ -18,10 +18,19 @@
 #define NONE INT64_MIN
 
 /* An error's message is one line with the cause and the fix. Its code is an errno, or 0. */
-bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
+void set_failure(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define fail(error, ...)                                                                           \
+	({                                                                                         \
+		set_failure(error, 0, __VA_ARGS__);                                                \
+		false;                                                                             \
+	})
 /* Appends ": " and the text of errno. */
-bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define fail_errno(error, ...)                                                                     \
+	({                                                                                         \
+		int code_ = errno;                                                                 \
+		set_failure(error, code_, __VA_ARGS__);                                            \
+		false;                                                                             \
+	})
 
 /* Prints "gpbpf: " and a line on standard error, with control characters escaped. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
