@@ -7,7 +7,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell packaging/find-bpftool)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson
+LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can install pkg-config first.
@@ -31,9 +31,15 @@ $(BUILD)/gpbpf: $(OBJECTS)
 $(BUILD)/%.o: %.c $(BUILD)/gpbpf.skel.h
 	@mkdir -p $(@D)
 	@echo CC $<
-	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -c -o $@ $<
+	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/user/store/rows.o: user/store/schema.sql
+$(BUILD)/uprobes/syscalls.o: $(BUILD)/syscall_names.h
+
+$(BUILD)/syscall_names.h:
+	@mkdir -p $(@D)
+	echo '#include <sys/syscall.h>' | $(CC) -dM -E - | \
+		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' > $@
 
 $(BUILD)/gpbpf.bpf.o: $(wildcard bpf/* vmlinux/*)
 	@mkdir -p $(@D)
@@ -48,5 +54,6 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
+include user/inject/inject.mk
 
 -include $(OBJECTS:.o=.d)

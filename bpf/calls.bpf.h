@@ -1,21 +1,15 @@
-/* The program on every probe site in libcuda. Its cookie says which site it is on. */
+/* The program on every probe site. Its cookie says which site it is on. */
 #pragma once
 
+#include "bpf/call_stacks.bpf.h"
+#include "bpf/libraries.bpf.h"
 #include "bpf/registers.bpf.h"
-#include "bpf/threads.bpf.h"
 
 /* The start of CUlaunchConfig. */
 struct launch_config {
 	struct geometry geometry;
 	__u64 stream;
 };
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} no_programs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -25,20 +19,9 @@ struct {
 	__type(value, __u64);
 } site_cookies SEC(".maps");
 
-bool recording;
 bool neighbour_seen;
-bool never;
+bool is_lingering; /* recording has stopped, but GPU times may still come */
 __u32 published_generation;
-
-/*
- * From Linux 6.13 a large frame goes on a per-CPU stack, which is not safe in a program that can be
- * preempted. A program with a tail call keeps its own stack.
- */
-INLINE void keep_own_stack(void *context)
-{
-	if (never)
-		bpf_tail_call(context, &no_programs, 0);
-}
 
 INLINE bool identify_site(void *context, struct task_struct *task, union site_cookie *site)
 {
@@ -88,7 +71,7 @@ INLINE struct thread *meet_thread(struct task_struct *task, union site_cookie si
 
 	if (!thread) {
 		/* An exit site will still record a call whose entry was missed. */
-		if (site.role != SITE_ENTRY)
+		if (site.role != SITE_ENTRY && !(spec->traits & API_OF_LIBRARY))
 			count(&lost_calls);
 		return NULL;
 	}
@@ -176,18 +159,6 @@ INLINE void read_outputs(struct call_record *call, const struct api_spec *spec)
 		call->header.flags |= CALL_HAS_OUTPUTS;
 }
 
-/* NULL if the thread has no open call, or has more than we keep. */
-INLINE struct open_call *innermost_call(struct thread *thread)
-{
-	__u64 index = (__u64)thread->depth - 1;
-
-	PIN(index);
-	if (index >= MAX_CALL_DEPTH)
-		return NULL;
-	PIN(index);
-	return &thread->open[index];
-}
-
 INLINE void read_entry(struct call_record *call, const struct pt_regs *registers,
                        const struct thread *thread, union site_cookie site,
                        const struct api_spec *spec)
@@ -214,6 +185,9 @@ INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread
 	}
 	if (turns_back || site.role == SITE_ENTRY_ONLY)
 		call->header.flags |= CALL_HAS_RESULT;
+
+	__u64 start_ns = call->start_ns, price_ns = price_of_stack(thread, call, spec);
+
 	if (room)
 		submit(room);
 
@@ -222,6 +196,9 @@ INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread
 	thread->awaits_failure = sent && !turns_back ? site.api : NO_API;
 	/* A lost call has been counted, whatever its result. */
 	thread->failure_seen = sent ? NO_API : site.api;
+	thread->sent_ns = start_ns;
+	if (price_ns)
+		take_call_stack(thread, start_ns, price_ns);
 }
 
 INLINE void on_entry(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
@@ -291,12 +268,17 @@ INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, unio
 		read_outputs(call, spec);
 	if (spec->traits & API_INITIALISES)
 		note_init_done(call);
-	if (!room) {
+	if (room) {
+		*room = *call;
+		submit(room);
+	} else {
 		send_call(thread, call, spec);
-		return;
 	}
-	*room = *call;
-	submit(room);
+
+	__u64 price_ns = price_of_stack(thread, call, spec);
+
+	if (price_ns)
+		take_call_stack(thread, call->start_ns ?: call->end_ns, price_ns);
 }
 
 INLINE void on_error(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
@@ -310,21 +292,44 @@ INLINE void on_error(const struct pt_regs *registers, struct thread *thread, uni
 	}
 	begin_record(call, thread, site.api);
 	end_record(call, read_result(registers, site));
-	if (thread->awaits_failure != site.api) {
+
+	bool was_sent = thread->awaits_failure == site.api;
+
+	take_call_stack(thread, was_sent ? thread->sent_ns : call->end_ns, STACK_PRICE_NS);
+	if (!was_sent) {
 		send_call(thread, call, spec);
 		return;
 	}
 	thread->awaits_failure = NO_API;
 	call->header.type = RECORD_LATE_FAILURE;
-	if (bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP))
+	if (!send(call, sizeof(*call)))
 		count(&lost_results);
+}
+
+INLINE void on_library_site(const struct pt_regs *registers, struct thread *thread,
+                            union site_cookie site, const struct api_spec *spec)
+{
+	struct call_record *call = &thread->instant;
+
+	if (site.role == SITE_EXIT) {
+		begin_record(call, thread, site.api);
+		end_record(call, (__s32)registers->ax);
+	} else {
+		read_entry(call, registers, thread, site, spec);
+		if (site.role == SITE_ENTRY_BLIND)
+			call->header.flags |= CALL_HAS_NO_EXIT_SITE;
+	}
+	/* At a return address, the stack pointer is a word above where it was at the entry. */
+	send_library_call(thread, call, spec,
+	                  site.role == SITE_EXIT ? registers->sp - 8ULL * site.stack_words
+	                                         : entry_stack_pointer(registers, site));
 }
 
 SEC("uprobe")
 int on_site(struct pt_regs *registers)
 {
-	keep_own_stack(registers);
-	if (!recording)
+	keep_own_stack(registers, &no_site_programs);
+	if (!recording && !is_lingering)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -336,14 +341,15 @@ int on_site(struct pt_regs *registers)
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	const struct api_spec *spec = spec_of(site.api);
 
-	if (!spec)
+	if (!spec || (!recording && !(spec->traits & API_OUTLASTS_RECORDING)))
 		return 0;
 	if (!thread)
 		thread = meet_thread(task, site, spec);
 	if (!thread || !is_current_link(thread, site.generation))
 		return 0;
-
-	if (site.role == SITE_EXIT)
+	if (spec->traits & API_OF_LIBRARY)
+		on_library_site(registers, thread, site, spec);
+	else if (site.role == SITE_EXIT)
 		on_exit(registers, thread, site, spec);
 	else if (site.role == SITE_ERROR)
 		on_error(registers, thread, site, spec);

@@ -2,41 +2,60 @@
 #pragma once
 
 #include "bpf/threads.bpf.h"
+#include "bpf/watches.bpf.h"
+
+INLINE void inherit_python(__u32 pid, __u32 ppid)
+{
+	const struct python_process *python = bpf_map_lookup_elem(&pythons, &ppid);
+
+	if (python)
+		bpf_map_update_elem(&pythons, &pid, python, BPF_ANY);
+	else
+		bpf_map_delete_elem(&pythons, &pid);
+}
 
 /* A `tp_btf` program is given the tracepoint's arguments as an array. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
-
-	if (child->pid != child->tgid)
-		return 0;
-
-	__u32 ppid = visible_pid(parent);
+	__u32 ppid = visible_pid(parent), pid = visible_pid(child);
 	struct selected_process *process = bpf_map_lookup_elem(&selected, &ppid);
 
-	if (process || is_in_chosen_cgroup(child))
-		adopt(child, visible_pid(child), RECORD_FORK,
-		      process && (process->has_hit || process->inherits_cuda));
+	if (pid != ppid && (process || is_in_chosen_cgroup(child))) {
+		process = adopt(child, pid, RECORD_FORK,
+		                process && (process->has_hit || process->inherits_cuda));
+		inherit_python(pid, ppid);
+		if (settings.arms_every_process)
+			send_alert(ALERT_FORK, pid, BPF_CORE_READ(child, start_time));
+	}
+	if (process && recording)
+		begin_watch(child, pid, bpf_ktime_get_ns());
 	return 0;
 }
 
-INLINE void retire_thread(struct task_struct *task)
+INLINE void settle_calls(struct task_struct *task)
 {
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 
 	if (!thread)
 		return;
-
-	struct record_header gone = {
-		.type = RECORD_THREAD_EXIT,
-		.pid = thread->pid,
-		.tid = thread->tid,
-	};
-
 	settle_thread(thread);
-	bpf_ringbuf_output(&records, &gone, sizeof(gone), BPF_RB_NO_WAKEUP);
 	bpf_task_storage_delete(&threads, task);
+}
+
+INLINE void retire_thread(struct task_struct *task, __u32 pid)
+{
+	struct record_header gone = { .type = RECORD_THREAD_EXIT,
+		                      .pid = pid,
+		                      .tid = visible_tid(task) };
+	struct watch *watch = watch_of(task);
+
+	settle_calls(task);
+	if (watch && recording)
+		end_turn(&watch->turn, task, bpf_ktime_get_ns());
+	bpf_task_storage_delete(&watches, task);
+	send(&gone, sizeof(gone));
 }
 
 /* Read here because a short-lived process is gone before user space could look. */
@@ -62,7 +81,14 @@ int on_exec(__u64 *arguments)
 		process = adopt(task, pid, RECORD_PROCESS_FOUND, false);
 	if (!process)
 		return 0;
-	retire_thread(task);
+	settle_calls(task);
+	bpf_map_delete_elem(&pythons, &pid);
+
+	struct watch *watch = watch_of(task);
+
+	/* A side thread has now taken the leader's ID. */
+	if (watch)
+		watch->turn.header.tid = pid;
 	*process = (struct selected_process){ .image_ns = bpf_ktime_get_ns() };
 
 	struct process_record *record = reserve_process_record(MAX_CMDLINE_BYTES);
@@ -86,7 +112,7 @@ int on_task_exit(__u64 *arguments)
 
 	if (!bpf_map_lookup_elem(&selected, &pid))
 		return 0;
-	retire_thread(task);
+	retire_thread(task, pid);
 	if (signal->live.counter) {
 		if (task->pid == task->tgid && !group_exits)
 			send_alert(ALERT_LEADER_EXIT, pid, 0);

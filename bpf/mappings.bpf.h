@@ -15,11 +15,15 @@ struct {
 
 /* When set, list only gpbpf's own mapping at this address. */
 __u64 own_mapping;
+/* When set, list the mappings of this inode and no drivers. */
+__u64 sought_inode;
 
 INLINE bool is_driver(struct file *file, __u64 inode)
 {
 	char name[sizeof(DRIVER_NAME)] = { 0 };
 
+	if (sought_inode)
+		return inode == sought_inode;
 	if (bpf_map_lookup_elem(&driver_inodes, &inode))
 		return true;
 	bpf_probe_read_kernel_str(name, sizeof(name),
@@ -55,7 +59,8 @@ int list_driver_mappings(struct bpf_iter__task_vma *context)
 		return 0;
 	mapping.start = vma->vm_start;
 	mapping.end = vma->vm_end;
-	mapping.selected = select_cuda_user(task, mapping.pid) != NULL;
+	mapping.selected = sought_inode ? bpf_map_lookup_elem(&selected, &mapping.pid) != NULL
+	                                : select_cuda_user(task, mapping.pid) != NULL;
 	mapping.leader_exited = leader_has_exited(task);
 	mapping.tid = visible_tid(task);
 	bpf_seq_write(context->meta->seq, &mapping, sizeof(mapping));

@@ -19,6 +19,9 @@ enum {
 	MAX_BLOB_BYTES = 64 << 10,
 	MAX_CMDLINE_BYTES = 4096,
 	TASK_NAME_BYTES = 16,
+	MAX_SYSCALLS = 512,
+	NO_SYSCALL = 0xffff,
+	NO_API = SITE_MAX_APIS,
 };
 
 enum record_type {
@@ -30,6 +33,10 @@ enum record_type {
 	RECORD_EXEC,
 	RECORD_EXIT,
 	RECORD_THREAD_EXIT,
+	RECORD_LIBRARY_CALL, /* a call_record of a site outside libcuda */
+	RECORD_TURN,
+	RECORD_SNAPSHOT, /* a turn_record; `result` is the export that the thread is in */
+	RECORD_SYSCALL,
 };
 
 struct record_header {
@@ -46,6 +53,9 @@ enum call_flag {
 	CALL_HAS_RESULT = 1 << 1,
 	CALL_HAS_OUTPUTS = 1 << 2,
 	CALL_CONFIG_UNREAD = 1 << 3, /* SLOT_BLOB still points to the stream and geometry */
+	CALL_TEXT_IS_WIDE = 1 << 4,
+	CALL_FOLLOWS_LOSS = 1 << 5,
+	CALL_HAS_NO_EXIT_SITE = 1 << 6,
 };
 
 struct geometry {
@@ -95,10 +105,52 @@ struct process_record {
 	char cmdline[]; /* only after an exec */
 };
 
+enum turn_flag {
+	TURN_BLOCKED = 1 << 0,
+	TURN_STOPPED = 1 << 1,
+	TURN_RECLAIMS = 1 << 2,
+	TURN_AWAITS_GIL = 1 << 3,
+	TURN_HAS_NO_CAUSE = 1 << 4,
+	TURN_THROTTLED = 1 << 5,
+	TURN_IS_UNFINISHED = 1 << 6,
+};
+
+/* A thread runs, may then be blocked, and is runnable until its next turn. */
+struct turn_record {
+	struct record_header header; /* `api` is the system call that it blocked in */
+	__u64 running_ns;
+	__u64 left_ns;  /* 0 if it is still running */
+	__u64 woken_ns; /* 0 if we saw no waking */
+	__u64 end_ns;
+	__u32 waker_tid;
+	__u32 rival_pid; /* of a task that had its CPU */
+	__u32 file_mode; /* 0 unless it blocked on one file */
+	__u32 file_device;
+	char name[TASK_NAME_BYTES];
+	char rival_name[TASK_NAME_BYTES];
+	char file_name[48];
+};
+
+/* What a system call's first argument says that it waits for. */
+enum syscall_subject {
+	SUBJECT_NONE,
+	SUBJECT_FILE,
+	SUBJECT_POLL_LIST,
+	SUBJECT_FUTEX,
+};
+
+struct syscall_record {
+	struct record_header header; /* `api` is its number */
+	__u64 start_ns;
+	__u64 end_ns;
+	__s64 result;
+};
+
 enum alert_type {
 	ALERT_FIRST_HIT, /* a selected process has begun to use CUDA */
 	ALERT_NEIGHBOUR, /* a process that we did not select has hit a probe */
 	ALERT_EXEC,
+	ALERT_FORK, /* only if every process is to be armed */
 	ALERT_EXIT,
 	ALERT_LEADER_EXIT, /* the process lives on, but a link for its PID is now blind */
 };
@@ -135,6 +187,10 @@ struct settings {
 	__u64 cgroup_id;
 	__u32 cgroup_hierarchy; /* 0 is cgroup v2 */
 	__u32 has_multi_links;
+	__u64 min_syscall_ns;
+	__u8 traces_scheduler;
+	__u8 samples_all;
+	__u8 arms_every_process;
 };
 
 /* One line of the iterator over mappings of libcuda. */

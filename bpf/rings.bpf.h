@@ -23,11 +23,33 @@ struct {
 	__uint(max_entries, ALERT_RING_BYTES);
 } alerts SEC(".maps");
 
+/* Always empty. One map can serve only programs of one type. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_site_programs SEC(".maps"), no_tick_programs SEC(".maps");
+
+bool recording;
+bool never;
+__u64 stop_ns;
+
 __u64 lost_calls;
 __u64 lost_process_records;
 __u64 lost_results;
 __u64 lost_alerts;
 __u64 refused_processes;
+
+/*
+ * From Linux 6.13 a large frame goes on a per-CPU stack, which is not safe in a program that can be
+ * preempted, or can interrupt itself. A program with a tail call keeps its own stack.
+ */
+INLINE void keep_own_stack(void *context, void *no_programs)
+{
+	if (never)
+		bpf_tail_call(context, no_programs, 0);
+}
 
 INLINE void count(__u64 *counter)
 {
@@ -43,6 +65,11 @@ INLINE bool ring_is_flooded(void)
 INLINE void submit(void *record)
 {
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+INLINE bool send(void *record, const __u32 size)
+{
+	return !bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP);
 }
 
 INLINE bool leader_has_exited(struct task_struct *task)

@@ -67,6 +67,15 @@ enum api_trait {
 	API_INITIALISES = 1 << 1,
 	API_BLOB_IS_TEXT = 1 << 2,
 	API_BLOB_IS_ARRAY = 1 << 3, /* of SLOT_COUNT elements */
+	API_BLOB_IS_WIDE = 1 << 4,
+	API_BLOB_IS_ATTRIBUTES = 1 << 5, /* NVTX's, which point to the text */
+	API_LAUNCHES = 1 << 6,
+	API_GIVES_KERNEL = 1 << 7,
+	API_HAS_STACK = 1 << 8,
+	API_SAMPLES_STACKS = 1 << 9,
+	API_OF_LIBRARY = 1 << 10,
+	API_TIMED_BY_STACK = 1 << 11, /* the stack pointer pairs its entry with its exit */
+	API_OUTLASTS_RECORDING = 1 << 12,
 };
 
 struct api_spec {
@@ -74,6 +83,7 @@ struct api_spec {
 	__u8 outputs;              /* slots that point to a value which the call returns */
 	__u8 stack_arguments;
 	__u8 geometry;
-	__u8 traits;
+	__u16 traits;
 	__u16 blob_size;
+	__u32 subject_field; /* if not 0, the int this far into the subject goes in SLOT_OTHER */
 };

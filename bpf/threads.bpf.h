@@ -7,13 +7,21 @@ enum {
 	MAX_CALL_DEPTH = 4, /* callbacks can re-enter the driver */
 	SMALL_BLOB_BYTES = 512,
 	MEDIUM_BLOB_BYTES = 4096,
-	NO_API = SITE_MAX_APIS,
+	RECENT_KERNEL_BITS = 8,
 	SENDS_PER_CHECK = 16,
 };
 
 struct open_call {
 	struct call_record record;
 	__u64 stack_pointer;
+};
+
+struct stack_budget {
+	__u64 paid_until_ns;
+	__u64 sampled_ns;
+	__u32 launches_to_skip;
+	__u32 launches_per_sample;
+	__u32 recent_kernels[1 << RECENT_KERNEL_BITS]; /* spares most launches a map lookup */
 };
 
 /* Programs can be preempted, so this is also their only scratch space. */
@@ -25,9 +33,12 @@ struct thread {
 	__u16 failure_seen;   /* the export whose error site will repeat what its exit site said */
 	__u16 awaits_failure; /* the export whose call went out before its result was known */
 	__u32 sends_until_check; /* of how full the ring is */
+	__u64 sent_ns;           /* when the call that awaits its failure began */
+	bool lost_library_call;
 	struct loss_record loss;
 	struct open_call open[MAX_CALL_DEPTH];
 	struct call_record instant; /* a call that is sent by the probe that first sees it */
+	struct stack_budget stacks;
 };
 
 struct {
@@ -47,6 +58,18 @@ struct {
 INLINE const struct api_spec *spec_of(__u32 api)
 {
 	return bpf_map_lookup_elem(&api_specs, &api);
+}
+
+/* NULL if the thread has no open call, or has more than we keep. */
+INLINE struct open_call *innermost_call(struct thread *thread)
+{
+	__u64 index = (__u64)thread->depth - 1;
+
+	PIN(index);
+	if (index >= MAX_CALL_DEPTH)
+		return NULL;
+	PIN(index);
+	return &thread->open[index];
 }
 
 INLINE void note_loss(struct thread *thread, const struct call_record *call, bool keeps_state)
@@ -71,7 +94,7 @@ INLINE void report_loss(struct thread *thread)
 	loss->header.type = RECORD_LOSS;
 	loss->header.pid = thread->pid;
 	loss->header.tid = thread->tid;
-	if (bpf_ringbuf_output(&records, loss, sizeof(*loss), BPF_RB_NO_WAKEUP))
+	if (!send(loss, sizeof(*loss)))
 		return;
 	loss->calls = 0;
 	loss->state_calls = 0;
@@ -174,7 +197,7 @@ INLINE bool send_call(struct thread *thread, struct call_record *call, const str
 		if (spec->position[SLOT_BLOB] && call->header.flags & CALL_HAS_ARGUMENTS)
 			sent = send_call_and_blob(call, spec);
 		else
-			sent = !bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP);
+			sent = send(call, sizeof(*call));
 	}
 	if (!sent)
 		note_loss(thread, call, keeps_state);
@@ -192,7 +215,7 @@ INLINE void abandon_call(struct thread *thread)
 
 	struct call_record *call = &thread->open[depth].record;
 
-	if (bpf_ringbuf_output(&records, call, sizeof(*call), BPF_RB_NO_WAKEUP))
+	if (!send(call, sizeof(*call)))
 		note_loss(thread, call, false);
 }
 

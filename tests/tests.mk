@@ -64,11 +64,10 @@ bench: all fixtures $(BUILD)/bare_probe
 C_FILES = $(shell find bpf tests uprobes user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell grep -rlI '^\#!/bin/sh' .ci bpf packaging tests)
 
-lint: $(BUILD)/gpbpf.skel.h
-	tests/fetch-outside $(OUTSIDE) python
+lint: $(BUILD)/gpbpf.skel.h $(BUILD)/syscall_names.h
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
-		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(OUTSIDE_HEADERS) -fno-caret-diagnostics
+		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(CUDA_HEADERS) -fno-caret-diagnostics
 	clang-tidy --quiet bpf/gpbpf.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 	shellcheck $(SCRIPTS)
 	$(OUTSIDE)/venv/bin/ruff check --no-cache tests

@@ -12,7 +12,7 @@ struct apis *apis__new(void)
 {
 	struct apis *apis = g_new0(struct apis, 1);
 
-	apis->by_symbol = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	apis->by_symbol = g_hash_table_new(g_str_hash, g_str_equal);
 	return apis;
 }
 
@@ -20,20 +20,33 @@ void apis__free(struct apis *apis)
 {
 	if (!apis)
 		return;
+	for (unsigned int i = 0; i < apis->count; i++)
+		g_free(apis->all[i].symbol);
 	g_hash_table_unref(apis->by_symbol);
 	g_free(apis);
 }
 
+static struct api *add(struct apis *apis, const char *symbol, struct variant variant)
+{
+	if (apis->count == SITE_MAX_APIS)
+		return NULL;
+	apis->all[apis->count] = (struct api){ apis->count, g_strdup(symbol), variant };
+	return &apis->all[apis->count++];
+}
+
 const struct api *apis__intern(struct apis *apis, const char *symbol)
 {
-	struct api *api = g_hash_table_lookup(apis->by_symbol, symbol);
+	struct api *api = g_hash_table_lookup(apis->by_symbol, symbol)
+	                          ?: add(apis, symbol, exports__look_up(symbol));
 
-	if (api || apis->count == SITE_MAX_APIS)
-		return api;
-	api = &apis->all[apis->count];
-	*api = (struct api){ apis->count++, g_strdup(symbol), exports__look_up(symbol) };
-	g_hash_table_insert(apis->by_symbol, api->symbol, api);
+	if (api)
+		g_hash_table_insert(apis->by_symbol, api->symbol, api);
 	return api;
+}
+
+const struct api *apis__add(struct apis *apis, const char *symbol, const struct export *export)
+{
+	return add(apis, symbol, (struct variant){ export });
 }
 
 const struct api *apis__get(const struct apis *apis, unsigned int id)

@@ -16,6 +16,8 @@ void apis__free(struct apis *apis);
 
 /* NULL once the numbers have run out. */
 const struct api *apis__intern(struct apis *apis, const char *symbol);
+/* A function outside libcuda has a number of its own in each file. */
+const struct api *apis__add(struct apis *apis, const char *symbol, const struct export *export);
 
 /* NULL if no function has that number. */
 const struct api *apis__get(const struct apis *apis, unsigned int id);

@@ -11,6 +11,7 @@ enum {
 static const uint16_t blob_sizes[] = {
 	[LAYOUT_LAUNCH_LIST] = sizeof(struct cuda_launch_params),
 	[LAYOUT_SIZES] = sizeof(uint64_t),
+	[LAYOUT_BYTES] = 1,
 	[LAYOUT_UUID] = sizeof(struct cuda_uuid),
 	[LAYOUT_COPY_2D] = sizeof(struct cuda_copy_2d),
 	[LAYOUT_COPY_3D] = sizeof(struct cuda_copy_3d),
@@ -82,11 +83,33 @@ static bool keeps_state(const struct export *export)
 	       export->operation >= OP_CAPTURE_BEGIN;
 }
 
-static uint8_t traits_of(const struct export *export)
+static uint16_t traits_of(const struct export *export)
 {
-	return (keeps_state(export) ? API_KEEPS_STATE : 0) |
-	       (export->operation == OP_INIT ? API_INITIALISES : 0) |
-	       (export->layout == LAYOUT_NAME ? API_BLOB_IS_TEXT : 0) |
+	static const uint16_t of_operations[OP_PROBE + 1] = {
+		[OP_INIT] = API_INITIALISES,
+		[OP_LAUNCH] = API_LAUNCHES,
+		[OP_GRAPH_LAUNCH] = API_LAUNCHES,
+		[OP_COPY] = API_SAMPLES_STACKS,
+		[OP_SYNC_CONTEXT] = API_SAMPLES_STACKS,
+		[OP_SYNC_STREAM] = API_SAMPLES_STACKS,
+		[OP_SYNC_EVENT] = API_SAMPLES_STACKS,
+		[OP_ALLOC] = API_HAS_STACK,
+		[OP_MODULE_LOAD] = API_HAS_STACK,
+		[OP_GET_FUNCTION] = API_GIVES_KERNEL,
+		[OP_GET_KERNEL] = API_GIVES_KERNEL,
+		[OP_KERNEL_FUNCTION] = API_GIVES_KERNEL,
+		[OP_GPU_NOTES] = API_OUTLASTS_RECORDING,
+		[OP_PROBE] = API_TIMED_BY_STACK,
+	};
+	static const uint16_t of_layouts[G_N_ELEMENTS(blob_sizes)] = {
+		[LAYOUT_NAME] = API_BLOB_IS_TEXT,
+		[LAYOUT_WIDE_NAME] = API_BLOB_IS_WIDE,
+		[LAYOUT_NVTX_ATTRIBUTES] = API_BLOB_IS_ATTRIBUTES,
+	};
+
+	return of_operations[export->operation] | of_layouts[export->layout] |
+	       (export->operation >= OP_NVTX_MARK ? API_OF_LIBRARY : 0) |
+	       (keeps_state(export) ? API_KEEPS_STATE : 0) |
 	       (export__has(export, 'c') ? API_BLOB_IS_ARRAY : 0);
 }
 

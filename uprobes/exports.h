@@ -58,6 +58,17 @@ enum operation {
 	OP_GRAPH_COPY, /* clone, instantiate or update: the subject takes the other's kernels */
 	OP_GRAPH_EDIT, /* of the subject, or of a node in some graph if there is no subject */
 	OP_GRAPH_DESTROY,
+
+	/* Of other libraries. */
+	OP_NVTX_MARK,
+	OP_NVTX_PUSH,
+	OP_NVTX_POP,
+	OP_NVTX_START,
+	OP_NVTX_END,
+	OP_NVTX_SHIM,
+	OP_NCCL,
+	OP_GPU_NOTES,
+	OP_PROBE,
 };
 
 /* What an allocation makes, or what one end of a copy is. */
@@ -79,6 +90,9 @@ enum layout {
 	LAYOUT_LAUNCH_CONFIG,
 	LAYOUT_LAUNCH_LIST,
 	LAYOUT_NAME,
+	LAYOUT_WIDE_NAME,
+	LAYOUT_NVTX_ATTRIBUTES,
+	LAYOUT_BYTES,
 	LAYOUT_SIZES,
 	LAYOUT_UUID,
 	LAYOUT_COPY_2D,
@@ -124,6 +138,9 @@ struct variant {
 struct variant exports__look_up(const char *symbol);
 struct api_spec variant__spec(const struct variant *variant);
 const struct export *exports__all(size_t *count);
+/* NULL unless it is a function of NVTX, NCCL or our own libraries that we probe. */
+const struct export *exports__of_libraries(const char *symbol);
+extern const struct export probed_by_name;
 
 /* The name that reports use for all variants of an export. The caller frees it. */
 char *exports__folded_name(const char *symbol);

@@ -28,6 +28,8 @@ enum effect {
 	EFFECT_COPY,     /* destination = source */
 	EFFECT_CONSTANT, /* destination = immediate */
 	EFFECT_COMPARE,  /* the zero flag says whether source == immediate */
+	EFFECT_LOAD,     /* destination = the int at source + immediate */
+	EFFECT_STORE,    /* the int at destination + immediate = source */
 };
 
 /* Registers are numbered by their word in the kernel's saved registers. */
@@ -53,6 +55,8 @@ struct instruction {
 
 struct calling_convention {
 	register_set arguments;
+	int first_argument;
+	int second_argument;
 	int result;
 	int stack_pointer;
 };

@@ -317,6 +317,7 @@ static void place_fallback_entry(struct decoder *decoder, const struct code *cod
 		if (cheap || (!sites->entry.found && !at.unprobeable)) {
 			place_entry(sites, &prologue, &at);
 			sites->entry.on_call = at.flow == FLOW_CALL;
+			sites->entry.is_stepped = !at.emulated;
 		}
 		if (cheap || at.flow != FLOW_NEXT || offset - code->offset > MAX_STEPS)
 			return;

@@ -19,7 +19,8 @@ struct site {
 	bool found;
 	uint64_t offset; /* in the file */
 	int result_register;
-	bool on_call; /* old kernels emulate a call without updating the shadow stack */
+	bool on_call;    /* old kernels emulate a call without updating the shadow stack */
+	bool is_stepped; /* only from sites__fall_back() */
 };
 
 struct sites {

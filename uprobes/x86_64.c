@@ -54,6 +54,8 @@ static const x86_reg register_names[][5] = {
 
 static const struct calling_convention system_v = {
 	.arguments = ARGUMENTS,
+	.first_argument = RDI,
+	.second_argument = RSI,
 	.result = RAX,
 	.stack_pointer = RSP,
 };
@@ -109,11 +111,26 @@ static void mark_written(struct instruction *out, const cs_x86_op *operand)
 	out->writes_memory |= operand->type == X86_OP_MEM;
 }
 
+/* -1 unless the operand is an int at a constant distance from a register. */
+static int base_of(const cs_x86_op *operand)
+{
+	if (operand->type != X86_OP_MEM || operand->size != 4 ||
+	    operand->mem.index != X86_REG_INVALID || operand->mem.segment != X86_REG_INVALID)
+		return -1;
+	return register_of(&(cs_x86_op){ .type = X86_OP_REG, .reg = operand->mem.base });
+}
+
 static void describe_move(struct instruction *out, const cs_x86_op *to, const cs_x86_op *from)
 {
 	mark_written(out, to);
 	out->destination = register_of(to);
 	out->source = register_of(from);
+	if (base_of(to) >= 0) {
+		out->effect = EFFECT_STORE;
+		out->destination = base_of(to);
+		out->immediate = (uint32_t)to->mem.disp;
+		return;
+	}
 	if (out->destination < 0 || to->size < 4)
 		return;
 	if (out->source >= 0) {
@@ -121,6 +138,10 @@ static void describe_move(struct instruction *out, const cs_x86_op *to, const cs
 	} else if (from->type == X86_OP_IMM) {
 		out->effect = EFFECT_CONSTANT;
 		out->immediate = (uint32_t)from->imm;
+	} else if (base_of(from) >= 0) {
+		out->effect = EFFECT_LOAD;
+		out->source = base_of(from);
+		out->immediate = (uint32_t)from->mem.disp;
 	}
 }
 

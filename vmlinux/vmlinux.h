@@ -15,7 +15,15 @@ struct pt_regs {
 };
 
 #define X86_EFLAGS_ZF 0x40
+#define RED_ZONE_BYTES 128
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_WAKING 0x200
+#define TASK_NEW 0x800
+#define TASK_FROZEN 0x8000
 #define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_MEMALLOC 0x800
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4
@@ -59,6 +67,7 @@ struct signal_struct {
 struct mm_struct {
 	unsigned long arg_start;
 	unsigned long arg_end;
+	unsigned long start_stack;
 };
 
 struct kernfs_node {
@@ -101,6 +110,29 @@ struct uprobe_task {
 	unsigned long vaddr;
 };
 
+struct cfs_rq {
+	int throttle_count;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+	__u64 prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
 struct task_struct {
 	unsigned int flags;
 	int exit_code;
@@ -115,6 +147,17 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
+	unsigned int __state;
+	void *stack;
+	int on_cpu;
+	bool throttled;
+	unsigned int frozen : 1;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	struct sched_entity se;
+	struct files_struct *files;
+	struct bpf_local_storage *bpf_storage;
+	struct thread_struct thread;
 };
 
 struct qstr {
@@ -129,7 +172,10 @@ struct path {
 	struct dentry *dentry;
 };
 
-struct inode;
+struct inode {
+	unsigned short i_mode;
+	__u32 i_rdev;
+};
 
 struct file {
 	struct path f_path;

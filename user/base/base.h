@@ -89,6 +89,18 @@ static inline GHashTable *integer_map_new(void *free_value)
 	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_value);
 }
 
+/* Its upper bits are the good ones. */
+static inline uint64_t hash_words(const void *words, size_t count)
+{
+	uint64_t hash = 0, word;
+
+	for (size_t i = 0; i < count; i++) {
+		__builtin_memcpy(&word, (const char *)words + i * sizeof(word), sizeof(word));
+		hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
+	}
+	return hash;
+}
+
 #define FOR_EACH_VALUE(type, value, table)                                                         \
 	for (GHashTableIter value##_iter,                                                          \
 	     *value##_once = (g_hash_table_iter_init(&value##_iter, table), &value##_iter);        \

@@ -77,6 +77,18 @@ char *procfs__link(pid_t pid, const char *name)
 	return g_file_read_link(path, NULL);
 }
 
+pid_t procfs__living_thread(pid_t pid)
+{
+	g_autofree char *program = procfs__link(pid, "exe");
+	g_autofree char *folder = program ? NULL : g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) threads = folder ? g_dir_open(folder, 0, NULL) : NULL;
+
+	for (const char *name; threads && (name = g_dir_read_name(threads));)
+		if (strtol(name, NULL, 10) != pid)
+			return (pid_t)strtol(name, NULL, 10);
+	return pid;
+}
+
 /* Opening a device or a FIFO can block or act, so look before opening. */
 static int reopen_regular(int path_fd)
 {
@@ -93,9 +105,8 @@ static int reopen_regular(int path_fd)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-int procfs__open_in_root(pid_t pid, const char *path)
+int open_in_root(int root, const char *path)
 {
-	AUTO_CLOSE int root = procfs__open(pid, "root", O_PATH | O_DIRECTORY);
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
@@ -104,6 +115,13 @@ int procfs__open_in_root(pid_t pid, const char *path)
 		root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
 	return reopen_regular(found);
+}
+
+int procfs__open_in_root(pid_t pid, const char *path)
+{
+	AUTO_CLOSE int root = procfs__open(pid, "root", O_PATH | O_DIRECTORY);
+
+	return open_in_root(root, path);
 }
 
 int procfs__open_mapping(pid_t pid, uint64_t start, uint64_t end, char **path)

@@ -13,11 +13,14 @@ GStrv procfs__strings(pid_t pid, const char *name);
 char *procfs__status(pid_t pid, const char *field);
 int64_t procfs__status_number(pid_t pid, const char *field);
 
+/* Through which to read what is the whole process's: the leader, unless it has exited. */
+pid_t procfs__living_thread(pid_t pid);
 char *procfs__link(pid_t pid, const char *name);
 int procfs__open(pid_t pid, const char *name, int flags);
 
 /* Opens a regular file for reading as the process would see it, and never outside its root. */
 int procfs__open_in_root(pid_t pid, const char *path);
+int open_in_root(int root, const char *path);
 
 /* Opens the regular file that is mapped there, even if it has been deleted, and gives its path. */
 int procfs__open_mapping(pid_t pid, uint64_t start, uint64_t end, char **path);

@@ -1,6 +1,7 @@
 #include "user/capture/capture.h"
 
-#include "user/capture/driver_search.h"
+#include "user/capture/host.h"
+#include "user/capture/library_search.h"
 
 #include <poll.h>
 
@@ -9,10 +10,16 @@ enum {
 	RECORDS_PER_PASS = 16384, /* so that a flood does not keep alerts waiting */
 	RESCAN_INTERVAL_MS = 1000,
 	PROGRAM_RUN_MS = 5, /* ample for a program that has begun to end */
+	HURRIED_INTERVAL_MS = 2,
+	INSPECTION_WAIT_MS = 400,
+	SNAPSHOT_WAIT_MS = 250,
+	LAST_GPU_TIMES_WAIT_MS = 250,
 };
 
 struct capture {
+	const struct capture_options *options;
 	struct programs *programs;
+	struct host *host;
 	struct coverage *coverage;
 	struct drivers *drivers;
 	struct mmap_watch *mmap_watch;
@@ -29,8 +36,13 @@ struct capture {
 static int on_record(void *context, void *record, size_t size)
 {
 	struct capture *capture = context;
+	const struct record_header *header = record;
 
-	model__take(capture->model, record, size);
+	host__take(capture->host, capture->model, record, size);
+	/* The function that `--probe` names can be in a process that never uses CUDA. */
+	if (header->type == RECORD_PROCESS_FOUND &&
+	    interests__has_probes(&capture->options->interests))
+		coverage__want(capture->coverage, (pid_t)header->pid, false);
 	return --capture->pass_budget ? 0 : -EAGAIN;
 }
 
@@ -41,8 +53,9 @@ static int on_alert(void *context, void *record, size_t size)
 	pid_t pid = (pid_t)alert->pid;
 
 	coverage__on_alert(capture->coverage, alert);
-	if (alert->type == ALERT_EXEC)
-		drivers__add_candidates(capture->drivers, pid, driver_search__for_process(pid));
+	if (alert->type == ALERT_EXEC && capture->options->interests.cuda)
+		drivers__add_candidates(capture->drivers, pid,
+		                        library_search__for_process(pid, DRIVER_FILE));
 	return --capture->pass_budget ? 0 : -EAGAIN;
 }
 
@@ -50,7 +63,9 @@ static void on_mapping(void *context, const struct mapped_file *file)
 {
 	struct capture *capture = context;
 
-	drivers__on_mapping(capture->drivers, file, capture->mappings_read_ns);
+	host__note_file(capture->host, file);
+	if (capture->options->interests.cuda)
+		drivers__on_mapping(capture->drivers, file, capture->mappings_read_ns);
 }
 
 static void watch_mappings(struct capture *capture)
@@ -65,24 +80,48 @@ static void watch_mappings(struct capture *capture)
 		           error->message);
 }
 
-static void look_ahead(struct capture *capture, const struct capture_options *options)
+/* The processes that the user has named, or else gpbpf, whose libraries others may share. */
+static GArray *likely_loaders(const struct capture_options *options)
 {
-	if (options->selection.kind != SELECT_TREES || !options->selection.pids->len) {
-		drivers__add_candidates(capture->drivers, getpid(),
-		                        driver_search__for_process(getpid()));
-		drivers__add_candidates(capture->drivers, getpid(),
-		                        driver_search__for_command(getpid(), (char *[]){ "", NULL },
-		                                                   options->environment));
-		return;
+	if (options->selection.kind == SELECT_TREES && options->selection.pids->len)
+		return g_array_ref(options->selection.pids);
+	return g_array_append_vals(ARRAY_OF(pid_t), &(pid_t){ getpid() }, 1);
+}
+
+static bool probe_drivers(struct capture *capture, GError **error)
+{
+	const struct capture_options *options = capture->options;
+	g_autoptr(GArray) loaders = likely_loaders(options);
+
+	for (char *const *file = options->driver_files; file && *file; file++)
+		if (!drivers__add_file(capture->drivers, *file, error))
+			return false;
+	FOR_EACH_ITEM(pid_t, pid, loaders) {
+		if (!options->command)
+			drivers__add_candidates(capture->drivers, *pid,
+			                        library_search__for_process(*pid, DRIVER_FILE));
+		if (options->command || *pid == getpid())
+			drivers__add_candidates(capture->drivers, *pid,
+			                        library_search__for_command(
+							*pid, DRIVER_FILE,
+							options->command ?: (char *[]){ "", NULL },
+							options->environment));
 	}
-	FOR_EACH_ITEM(pid_t, pid, options->selection.pids) {
-		drivers__add_candidates(capture->drivers, *pid,
-		                        options->command
-		                                ? driver_search__for_command(*pid, options->command,
-		                                                             options->environment)
-		                                : driver_search__for_process(*pid));
-		coverage__want(capture->coverage, *pid, false);
-	}
+	return drivers__start(capture->drivers, error);
+}
+
+static bool probe_ahead(struct capture *capture, GError **error)
+{
+	const struct capture_options *options = capture->options;
+	g_autoptr(GArray) loaders = likely_loaders(options);
+
+	FOR_EACH_ITEM(pid_t, pid, loaders)
+		if (*pid != getpid())
+			coverage__want(capture->coverage, *pid, false);
+	return (!options->interests.cuda || probe_drivers(capture, error)) &&
+	       libraries__look_ahead(host__libraries(capture->host),
+	                             g_array_index(loaders, pid_t, 0), options->command,
+	                             options->environment, error);
 }
 
 struct capture *capture__new(const struct capture_options *options, struct apis *apis,
@@ -91,7 +130,8 @@ struct capture *capture__new(const struct capture_options *options, struct apis 
 	AUTO(capture) *capture = g_new0(struct capture, 1);
 
 	capture->notes = notes__new();
-	capture->programs = programs__load(&options->selection, error);
+	capture->options = options;
+	capture->programs = programs__load(&options->selection, &options->interests, error);
 	if (!capture->programs)
 		return NULL;
 
@@ -108,12 +148,12 @@ struct capture *capture__new(const struct capture_options *options, struct apis 
 	capture->coverage = coverage__new(capture->programs, capture->notes);
 	capture->drivers = drivers__new(capture->programs, apis, capture->coverage, capture->notes,
 	                                options->light);
+	capture->host = host__new(capture->programs, apis, capture->coverage, capture->notes,
+	                          &options->interests, error);
+	if (!capture->host)
+		return NULL;
 	watch_mappings(capture);
-	for (char *const *file = options->driver_files; file && *file; file++)
-		if (!drivers__add_file(capture->drivers, *file, error))
-			return NULL;
-	look_ahead(capture, options);
-	return drivers__start(capture->drivers, error) ? g_steal_pointer(&capture) : NULL;
+	return probe_ahead(capture, error) ? g_steal_pointer(&capture) : NULL;
 }
 
 void capture__free(struct capture *capture)
@@ -123,6 +163,7 @@ void capture__free(struct capture *capture)
 	mmap_watch__free(capture->mmap_watch);
 	coverage__free(capture->coverage);
 	drivers__free(capture->drivers);
+	host__free(capture->host);
 	ring_buffer__free(capture->records);
 	ring_buffer__free(capture->alerts);
 	programs__free(capture->programs);
@@ -156,6 +197,8 @@ static bool read_records(struct capture *capture)
 {
 	if (!read_ring(capture, capture->records))
 		return false;
+	host__settle(capture->host, capture->model,
+	             capture->mmap_watch ? capture->mappings_read_ns : now_ns());
 	FOR_EACH_ITEM(struct note, note, capture->notes)
 		deliver_note(capture->model, note);
 	g_array_set_size(capture->notes, 0);
@@ -188,51 +231,92 @@ static void read_mappings(struct capture *capture)
 	capture->mappings_read_ns = now;
 }
 
-void capture__start(struct capture *capture, struct model *model)
-{
-	capture->model = model;
-	while (!read_records(capture))
-		;
-	capture->alerts_read_ns = now_ns();
-	model__start(model, capture->alerts_read_ns);
-	capture->programs->skeleton->bss->recording = true;
-}
-
-void capture__work(struct capture *capture, int fd, bool take_records)
+static void work(struct capture *capture, int fd, bool take_records, int wait_ms)
 {
 	struct pollfd sources[] = {
 		{ fd, POLLIN },
 		{ ring_buffer__epoll_fd(capture->alerts), POLLIN },
 		{ capture->mmap_watch ? mmap_watch__fd(capture->mmap_watch) : -1, POLLIN },
+		{ take_records ? host__fd(capture->host) : -1, POLLIN },
 	};
 	bool has_backlog = take_records && !capture->pass_budget;
 
-	poll(sources, G_N_ELEMENTS(sources), has_backlog ? 0 : READ_INTERVAL_MS);
+	poll(sources, G_N_ELEMENTS(sources), has_backlog ? 0 : wait_ms);
 	read_alerts(capture);
 	read_mappings(capture);
 	if (take_records)
 		read_records(capture);
 }
 
+void capture__work(struct capture *capture, int fd, bool take_records)
+{
+	work(capture, fd, take_records, READ_INTERVAL_MS);
+}
+
+static void work_for(struct capture *capture, int limit_ms, bool only_while_busy)
+{
+	int64_t deadline_ns = now_ns() + limit_ms * NS_PER_MS;
+
+	do
+		work(capture, -1, true, HURRIED_INTERVAL_MS);
+	while (now_ns() < deadline_ns && (!only_while_busy || host__is_busy(capture->host)));
+}
+
+void capture__snapshot(struct capture *capture, const char *moment)
+{
+	if (!model__counts(capture->model).processes)
+		return;
+	host__begin_snapshot(capture->host, capture->model, moment);
+	work_for(capture, SNAPSHOT_WAIT_MS, true);
+	host__end_snapshot(capture->host);
+}
+
+void capture__start(struct capture *capture, struct model *model)
+{
+	struct gpbpf__bss *kernel = capture->programs->skeleton->bss;
+
+	capture->model = model;
+	do
+		read_mappings(capture);
+	while (!read_records(capture));
+	if (!capture->options->command)
+		work_for(capture, INSPECTION_WAIT_MS, true);
+	capture->alerts_read_ns = now_ns();
+	model__start(model, capture->alerts_read_ns);
+	kernel->recording = true;
+	kernel->is_lingering = capture->options->interests.gpu_times;
+	host__start(capture->host);
+	if (!capture->options->command)
+		capture__snapshot(capture, "start");
+}
+
 static void report_remaining_losses(struct capture *capture)
 {
 	const struct gpbpf__bss *counts = capture->programs->skeleton->bss;
+	const struct {
+		uint64_t count;
+		const char *code, *message;
+	} losses[] = {
+		{ counts->lost_results, "lost_results",
+		  "calls failed but are recorded as successes" },
+		{ counts->lost_process_records, "lost_records",
+		  "forks, execs or exits are missing" },
+		{ counts->lost_library_calls, "lost_ranges",
+		  "NVTX, NCCL or --probe events, or batches of GPU times, are missing" },
+		{ counts->lost_syscalls, "lost_syscalls", "system calls are missing" },
+		{ counts->lost_turns, "lost_states",
+		  "turns on the CPU are missing from the thread states" },
+		{ counts->lost_stacks, "lost_stacks", "stacks or samples are missing" },
+	};
 
 	model__note_lost_total(capture->model, (int64_t)counts->lost_calls);
-	if (counts->lost_results)
-		model__diagnose(
-			capture->model,
-			(struct diagnosis){ SEVERITY_WARNING, "lost_results",
-		                            .count = (int64_t)counts->lost_results },
-			"%llu calls failed but are recorded as successes: the ring was full",
-			counts->lost_results);
-	if (counts->lost_process_records)
-		model__diagnose(
-			capture->model,
-			(struct diagnosis){ SEVERITY_WARNING, "lost_records",
-		                            .count = (int64_t)counts->lost_process_records },
-			"%llu forks, execs or exits are missing: the ring was full",
-			counts->lost_process_records);
+	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
+		if (losses[i].count)
+			model__diagnose(capture->model,
+			                (struct diagnosis){ SEVERITY_WARNING, losses[i].code,
+			                                    .count = (int64_t)losses[i].count },
+			                "%" PRIu64 " %s: the recorder fell behind", losses[i].count,
+			                losses[i].message);
 	if (counts->refused_processes)
 		model__diagnose(capture->model,
 		                (struct diagnosis){ SEVERITY_WARNING, "too_many_processes" },
@@ -240,22 +324,34 @@ static void report_remaining_losses(struct capture *capture)
 		                MAX_PROCESSES);
 }
 
+static void read_all(struct capture *capture)
+{
+	read_alerts(capture);
+	read_mappings(capture);
+	while (!read_records(capture))
+		model__flush(capture->model);
+}
+
 void capture__stop(struct capture *capture)
 {
-	capture->programs->skeleton->bss->recording = false;
+	struct gpbpf__bss *kernel = capture->programs->skeleton->bss;
+
+	capture__snapshot(capture, "end");
+	kernel->recording = false;
 
 	int64_t end_ns = now_ns();
 
+	kernel->stop_ns = end_ns;
+	if (kernel->is_lingering && model__counts(capture->model).cuda_processes)
+		work_for(capture, LAST_GPU_TIMES_WAIT_MS, false);
+	kernel->is_lingering = false;
 	g_usleep(PROGRAM_RUN_MS * 1000UL);
-	read_alerts(capture);
-	read_mappings(capture);
-	/* The first pass makes room for what the threads still hold. */
-	for (int pass = 0; pass < 2; pass++) {
-		if (pass)
-			programs__settle_threads(capture->programs);
-		while (!read_records(capture))
-			model__flush(capture->model);
-	}
+	/* This makes room for what the threads still hold. */
+	read_all(capture);
+	programs__visit_tasks(capture->programs->skeleton->progs.settle_threads);
+	host__stop(capture->host);
+	read_all(capture);
+	host__finish(capture->host, capture->model);
 	report_remaining_losses(capture);
 	model__stop(capture->model, end_ns, coverage__is_narrow(capture->coverage));
 }

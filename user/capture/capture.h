@@ -6,6 +6,7 @@
 
 struct capture_options {
 	struct selection selection;
+	struct interests interests;
 	char *const *driver_files; /* may be NULL */
 	bool light;
 	char *const *command;     /* what the one selected process is about to execute, or NULL */
@@ -14,7 +15,7 @@ struct capture_options {
 
 struct capture;
 
-/* Attaches, but records nothing yet. */
+/* Attaches, but records nothing yet. `options` must outlive it. */
 struct capture *capture__new(const struct capture_options *options, struct apis *apis,
                              GError **error);
 
@@ -30,6 +31,8 @@ void capture__start(struct capture *capture, struct model *model);
  */
 void capture__work(struct capture *capture, int fd, bool take_records);
 
+/* Of every thread. `moment` must last. */
+void capture__snapshot(struct capture *capture, const char *moment);
 /* Afterwards, every call is either in the model or reported to it as lost. */
 void capture__stop(struct capture *capture);
 

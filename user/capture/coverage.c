@@ -18,6 +18,7 @@ struct wanted {
 	pid_t pid;
 	bool leader_exited;
 	struct arming *arming;
+	struct arming *private;
 };
 
 struct coverage {
@@ -117,8 +118,10 @@ void coverage__free(struct coverage *coverage)
 	if (!coverage)
 		return;
 	disarm(coverage, coverage->wide);
-	FOR_EACH_VALUE(struct wanted, wanted, coverage->wanted)
+	FOR_EACH_VALUE(struct wanted, wanted, coverage->wanted) {
 		disarm(coverage, wanted->arming);
+		disarm(coverage, wanted->private);
+	}
 	while (coverage->retired.length)
 		disarm(coverage, g_queue_pop_head(&coverage->retired));
 	disarm(coverage, coverage->shared);
@@ -132,7 +135,7 @@ bool coverage__add_sets(struct coverage *coverage, struct probe_set *shared, str
                         GError **error)
 {
 	g_ptr_array_add(coverage->hot_sets, hot);
-	if (!extend(coverage->shared, shared, error) ||
+	if ((shared && !extend(coverage->shared, shared, error)) ||
 	    (coverage->wide && !extend(coverage->wide, hot, error)))
 		return false;
 	FOR_EACH_VALUE(struct wanted, wanted, coverage->wanted)
@@ -219,6 +222,17 @@ void coverage__want(struct coverage *coverage, pid_t pid, bool leader_exited)
 		widen(coverage, "a link for one process could not be made");
 }
 
+void coverage__add_private_set(struct coverage *coverage, pid_t pid, struct probe_set *set)
+{
+	struct wanted *wanted = g_hash_table_lookup(coverage->wanted, KEY(pid));
+
+	if (!wanted)
+		return;
+	if (!wanted->private)
+		wanted->private = arming__new(pid, 0);
+	extend(wanted->private, set, NULL);
+}
+
 void coverage__note_neighbour(struct coverage *coverage)
 {
 	if (coverage->programs->skeleton->bss->neighbour_seen && coverage->has_neighbour)
@@ -229,8 +243,8 @@ void coverage__note_neighbour(struct coverage *coverage)
 	if (!coverage->wide)
 		notes__add(coverage->notes,
 		           (struct note){ NOTE_INFO, "narrowed", .start_ns = now_ns() },
-		           "another process uses this driver, so each traced process has its own "
-		           "probes");
+		           "another process uses a probed library, so each traced process has its "
+		           "own probes");
 }
 
 static void on_first_hit(struct coverage *coverage, const struct alert *alert)
@@ -241,7 +255,7 @@ static void on_first_hit(struct coverage *coverage, const struct alert *alert)
 	int64_t possible_ns = (int64_t)alert->calls_possible_ns;
 	struct selected_process process;
 
-	coverage__want(coverage, pid, alert->leader_exited);
+	coverage__want(coverage, pid, alert->type == ALERT_FIRST_HIT && alert->leader_exited);
 	if (!narrow_since_ns)
 		return;
 
@@ -276,13 +290,14 @@ static void forget(struct coverage *coverage, const struct alert *alert)
 	if (!wanted || (alert->type == ALERT_EXEC && !wanted->leader_exited))
 		return;
 	disarm(coverage, wanted->arming);
+	disarm(coverage, wanted->private);
 	g_hash_table_remove(coverage->wanted, KEY(alert->pid));
 	narrow_if_possible(coverage);
 }
 
 void coverage__on_alert(struct coverage *coverage, const struct alert *alert)
 {
-	if (alert->type == ALERT_FIRST_HIT)
+	if (alert->type == ALERT_FIRST_HIT || alert->type == ALERT_FORK)
 		on_first_hit(coverage, alert);
 	else if (alert->type == ALERT_NEIGHBOUR)
 		coverage__note_neighbour(coverage);

@@ -14,9 +14,12 @@ struct coverage *coverage__new(struct programs *programs, GArray *notes);
 /* Detaches. */
 void coverage__free(struct coverage *coverage);
 
-/* The sets must outlive the coverage. */
+/* The sets must outlive the coverage. `shared` may be NULL. */
 bool coverage__add_sets(struct coverage *coverage, struct probe_set *shared, struct probe_set *hot,
                         GError **error);
+
+/* For one process, whatever the others get. */
+void coverage__add_private_set(struct coverage *coverage, pid_t pid, struct probe_set *set);
 
 /* For a process that is expected to use CUDA, and need not wait for its first hit to be armed. */
 void coverage__want(struct coverage *coverage, pid_t pid, bool leader_exited);

@@ -3,8 +3,6 @@
 #include "uprobes/sites.h"
 #include "user/symbols/elf_file.h"
 
-#include <bpf/bpf.h>
-
 enum {
 	MAX_SYMBOL_LENGTH = 100,
 	MAX_EXPORTS = SITE_MAX_APIS / 2,
@@ -13,8 +11,9 @@ enum {
 
 struct planner {
 	struct driver *driver;
-	struct driver_options options;
-	GHashTable *taken; /* offsets: one instruction gets one probe */
+	bool light;
+	bool shadow_stacks; /* some process that could hit our probes may have them on */
+	GHashTable *taken;  /* offsets: one instruction gets one probe */
 };
 
 static bool is_cuda_export(const struct elf_function *function)
@@ -59,7 +58,7 @@ static bool add_error_site(struct planner *planner, const struct api *api,
 
 	if (!site->found)
 		return false;
-	if (site->on_call && planner->options.shadow_stacks) {
+	if (site->on_call && planner->shadow_stacks) {
 		planner->driver->omitted_error_sites++;
 		return false;
 	}
@@ -73,8 +72,8 @@ static void plan_proven(struct planner *planner, struct probe_set *set, const st
 {
 	/* A hot export's error site shows us a child that failed before it was armed. */
 	bool has_error_site = set == planner->driver->hot && add_error_site(planner, api, sites);
-	bool skips_exit = planner->options.light && has_error_site &&
-	                  api->variant.export->flags & EXPORT_ASYNC;
+	bool skips_exit =
+		planner->light && has_error_site && api->variant.export->flags & EXPORT_ASYNC;
 
 	if (!skips_exit)
 		add_result_site(planner, set, api, SITE_EXIT, &sites->exit);
@@ -111,23 +110,13 @@ static void plan_export(struct planner *planner, struct decoder *decoder, const 
 	if (proven) {
 		plan_proven(planner, set, api, &sites);
 	} else if (sites__fall_back(decoder, code, &sites) &&
-	           !(sites.entry.on_call && planner->options.shadow_stacks)) {
+	           !(sites.entry.on_call && planner->shadow_stacks)) {
 		plan_fallback(planner, set, api, &sites);
 	} else {
 		driver->untimed++;
 		return;
 	}
 	driver->timed++;
-}
-
-static void publish_spec(struct programs *programs, const struct api *api)
-{
-	struct api_spec spec = variant__spec(&api->variant);
-	uint32_t id = api->id;
-
-	if (api->variant.export)
-		bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.api_specs), &id, &spec,
-		                    BPF_ANY);
 }
 
 /* Of the names for one address, the shortest stands for all. */
@@ -140,7 +129,7 @@ static int by_name_length(const void *left, const void *right)
 }
 
 struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd, const char *path,
-                            struct driver_options options)
+                            bool light)
 {
 	AUTO(driver) *driver = g_new(struct driver, 1);
 
@@ -156,15 +145,13 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 	if (!file)
 		return NULL;
 
-	g_autoptr(GArray) functions = elf_file__functions(file, true);
+	g_autoptr(GArray) functions = elf_file__functions(file);
 	g_autoptr(GHashTable) taken = integer_map_new(NULL);
 	g_autoptr(GHashTable) planned = integer_map_new(NULL);
-	struct planner planner = { driver, options, taken };
+	struct planner planner = { driver, light, elf_file__may_have_shadow_stack(file), taken };
 	struct decoder *decoder = decoder__new();
 	struct code code;
 
-	/* The loader turns shadow stacks on only in processes whose files all allow them. */
-	planner.options.shadow_stacks &= elf_file__allows_shadow_stack(file);
 	g_array_sort(functions, by_name_length);
 	FOR_EACH_ITEM(struct elf_function, function, functions) {
 		if (!is_cuda_export(function) || g_hash_table_size(planned) == MAX_EXPORTS ||
@@ -174,7 +161,10 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 		const struct api *api = apis__intern(apis, function->name);
 
 		if (api && elf_file__code(file, function, &code)) {
-			publish_spec(programs, api);
+			struct api_spec spec = variant__spec(&api->variant);
+
+			if (api->variant.export)
+				programs__set_spec(programs, api->id, &spec);
 			plan_export(&planner, decoder, api, &code);
 		} else {
 			driver->untimed += exports__look_up(function->name).export != NULL;

@@ -4,11 +4,6 @@
 #include "uprobes/apis.h"
 #include "user/capture/probe_set.h"
 
-struct driver_options {
-	bool light;
-	bool shadow_stacks; /* some process that could hit our probes has them on */
-};
-
 struct driver {
 	int fd;
 	char *path;
@@ -25,6 +20,6 @@ struct driver {
 
 /* Takes `fd`. NULL if the file exports no CUDA function. */
 struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd, const char *path,
-                            struct driver_options options);
+                            bool light);
 void driver__free(struct driver *driver);
 DEFINE_AUTO(driver)

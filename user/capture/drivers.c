@@ -1,7 +1,7 @@
 #include "user/capture/drivers.h"
 
 #include "user/base/procfs.h"
-#include "user/capture/driver_search.h"
+#include "user/capture/library_search.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -15,20 +15,11 @@ struct drivers {
 	struct apis *apis;
 	struct coverage *coverage;
 	GArray *notes;
-	struct driver_options options;
+	bool light;
 	GPtrArray *all;
 	GHashTable *by_inode;
 	bool started;
 };
-
-/* Any process on the machine can hit a shared site, so it is enough that the kernel offers them. */
-static bool kernel_offers_shadow_stacks(void)
-{
-	AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-	g_autofree char *first_cpu = fd < 0 ? NULL : read_to_end(fd, 8192, NULL);
-
-	return first_cpu && strstr(first_cpu, " user_shstk");
-}
 
 struct drivers *drivers__new(struct programs *programs, struct apis *apis,
                              struct coverage *coverage, GArray *notes, bool light)
@@ -40,7 +31,7 @@ struct drivers *drivers__new(struct programs *programs, struct apis *apis,
 		.apis = apis,
 		.coverage = coverage,
 		.notes = notes,
-		.options = { light, kernel_offers_shadow_stacks() },
+		.light = light,
 		.all = g_ptr_array_new_with_free_func((GDestroyNotify)driver__free),
 		.by_inode = integer_map_new(NULL),
 	};
@@ -102,7 +93,7 @@ static struct driver *add(struct drivers *drivers, int fd, const char *path)
 	if (driver || !inode || drivers->all->len == MAX_DRIVERS)
 		return driver;
 	driver = driver__plan(drivers->programs, drivers->apis, steal_fd(&file), path,
-	                      drivers->options);
+	                      drivers->light);
 	if (!driver)
 		return NULL;
 	g_ptr_array_add(drivers->all, driver);
@@ -118,7 +109,7 @@ static struct driver *add(struct drivers *drivers, int fd, const char *path)
 bool drivers__add_file(struct drivers *drivers, const char *path, GError **error)
 {
 	g_autofree char *file = g_file_test(path, G_FILE_TEST_IS_DIR)
-	                                ? g_build_filename(path, DRIVER_PREFIX ".1", NULL)
+	                                ? g_build_filename(path, DRIVER_FILE, NULL)
 	                                : g_strdup(path);
 	int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
@@ -210,7 +201,7 @@ static void note_load(struct drivers *drivers, pid_t pid, const struct driver *d
 
 void drivers__on_mapping(struct drivers *drivers, const struct mapped_file *file, int64_t since_ns)
 {
-	if (file && (!file->pid || !driver_search__is_driver_path(file->path)))
+	if (file && (!file->pid || !library_search__is_named(file->path, DRIVER_FILE)))
 		return;
 
 	g_autoptr(GArray) mappings =

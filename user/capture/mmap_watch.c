@@ -34,7 +34,7 @@ static enum bpf_perf_event_ret on_event(void *context, int cpu, struct perf_even
 
 	if (header->type == PERF_RECORD_LOST) {
 		watch->handle(watch->context, NULL);
-	} else if (header->type == PERF_RECORD_MMAP2 && event->inode) {
+	} else if (header->type == PERF_RECORD_MMAP2) {
 		struct mapped_file file = {
 			.pid = (pid_t)event->pid,
 			.start = event->start,

@@ -1,16 +1,7 @@
 /* Tells of each file that any process maps as code, soon after it has done so. */
 #pragma once
 
-#include "user/base/base.h"
-
-struct mapped_file {
-	pid_t pid;
-	int64_t time_ns;
-	uint64_t start, size, offset;
-	dev_t device;
-	ino_t inode;
-	const char *path;
-};
+#include "user/symbols/binary.h"
 
 /* `file` is NULL when some were lost. */
 typedef void mmap_handler(void *context, const struct mapped_file *file);

@@ -1,9 +1,11 @@
 #include "user/capture/programs.h"
 
+#include "uprobes/syscalls.h"
 #include "user/base/procfs.h"
 #include "user/capture/requirements.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -55,11 +57,23 @@ static void select_existing(struct programs *programs, const struct selection *s
 			                    BPF_ANY);
 	do {
 		before = skeleton->bss->adoptions;
-		g_array_unref(iterate(skeleton->progs.adopt_existing, 0, 1));
+		programs__visit_tasks(skeleton->progs.adopt_existing);
 	} while (skeleton->bss->adoptions != before);
 }
 
-static void configure(struct programs *programs, const struct selection *selection)
+/* libbpf's own test for helpers cannot try the programs that may sleep. */
+static bool can_read_other_tasks(void)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	bool exists = kernel &&
+	              btf__find_by_name_kind(kernel, "bpf_copy_from_user_task", BTF_KIND_FUNC) > 0;
+
+	btf__free(kernel);
+	return exists;
+}
+
+static void configure(struct programs *programs, const struct selection *selection,
+                      const struct interests *interests)
 {
 	struct gpbpf *skeleton = programs->skeleton;
 	struct stat namespace = { 0 };
@@ -75,7 +89,18 @@ static void configure(struct programs *programs, const struct selection *selecti
 		.cgroup_id = selection->cgroup_id,
 		.cgroup_hierarchy = selection->cgroup_hierarchy,
 		.has_multi_links = programs->multi_links.exists,
+		.min_syscall_ns = interests->min_syscall_ns,
+		.traces_scheduler = interests->sched,
+		.samples_all = interests->samples_all,
+		.arms_every_process = interests__has_probes(interests),
 	};
+	for (int number = 0; number < MAX_SYSCALLS; number++)
+		skeleton->rodata->syscall_subjects[number] = syscalls__subject(number);
+	bpf_program__set_autoload(skeleton->progs.on_switch, interests->sched);
+	bpf_program__set_autoload(skeleton->progs.on_waking, interests->sched);
+	bpf_program__set_autoload(skeleton->progs.on_syscall_entry, interests->osrt);
+	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, interests->osrt);
+	bpf_program__set_autoload(skeleton->progs.take_waiting_stacks, can_read_other_tasks());
 	if (programs->multi_links.exists) {
 		bpf_program__set_expected_attach_type(skeleton->progs.on_site,
 		                                      MULTI_LINK_ATTACH_TYPE);
@@ -86,7 +111,8 @@ static void configure(struct programs *programs, const struct selection *selecti
 			bpf_program__set_autoattach(program, false);
 }
 
-struct programs *programs__load(const struct selection *selection, GError **error)
+struct programs *programs__load(const struct selection *selection,
+                                const struct interests *interests, GError **error)
 {
 	AUTO(programs) *programs = g_new0(struct programs, 1);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -94,7 +120,7 @@ struct programs *programs__load(const struct selection *selection, GError **erro
 	libbpf_set_print(print_libbpf_message);
 	programs->skeleton = gpbpf__open();
 	if (programs->skeleton)
-		configure(programs, selection);
+		configure(programs, selection, interests);
 	if (!programs->skeleton || gpbpf__load(programs->skeleton) ||
 	    bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.find_own_level),
 	                           &run) ||
@@ -141,7 +167,25 @@ uint64_t programs__inode_of(struct programs *programs, int fd)
 	return found->len ? g_array_index(found, struct driver_mapping, 0).inode : 0;
 }
 
-void programs__settle_threads(struct programs *programs)
+bool programs__has_other_user(struct programs *programs, uint64_t inode)
 {
-	g_array_unref(iterate(programs->skeleton->progs.settle_threads, 0, 1));
+	programs->skeleton->bss->sought_inode = inode;
+
+	g_autoptr(GArray) mappings = programs__driver_mappings(programs, 0);
+
+	programs->skeleton->bss->sought_inode = 0;
+	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings)
+		if (!mapping->selected)
+			return true;
+	return false;
+}
+
+void programs__set_spec(struct programs *programs, uint32_t api, const struct api_spec *spec)
+{
+	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.api_specs), &api, spec, BPF_ANY);
+}
+
+void programs__visit_tasks(struct bpf_program *iterator)
+{
+	g_array_unref(iterate(iterator, 0, 1));
 }

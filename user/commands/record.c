@@ -1,6 +1,7 @@
 #include "user/base/text.h"
 #include "user/capture/child.h"
 #include "user/capture/nvml.h"
+#include "user/capture/opt_in.h"
 #include "user/commands/command.h"
 #include "user/commands/record_options.h"
 #include "user/reports/summary.h"
@@ -103,11 +104,26 @@ static void handle_signals(struct recording *recording)
 	}
 }
 
+static bool prepare_opt_ins(struct recording *recording, GError **error)
+{
+	const struct capture_options *options = &recording->options.capture;
+
+	if (*recording->options.command)
+		return opt_in__add_to(&options->interests, &recording->invoker->environment, error);
+	if (options->selection.kind == SELECT_TREES)
+		FOR_EACH_ITEM(pid_t, pid, options->selection.pids)
+			if (!opt_in__check(&options->interests, *pid, error))
+				return false;
+	return true;
+}
+
 static bool prepare(struct recording *recording, GError **error)
 {
 	struct record_options *options = &recording->options;
 
 	recording->invoker = invoker__new();
+	if (!prepare_opt_ins(recording, error))
+		return false;
 	options->capture.environment = recording->invoker->environment;
 	if (*options->command) {
 		recording->child = child__fork(recording->invoker, options->command,
@@ -145,6 +161,7 @@ static bool start(struct recording *recording, GError **error)
 	recording->model = model__new(recording->writer, recording->apis, options->model);
 	writer__set_text(recording->writer, "gpbpf_version", GPBPF_VERSION);
 	writer__set_number(recording->writer, "light", options->capture.light);
+	writer__set_number(recording->writer, "sample_hz", options->capture.interests.sample_hz);
 	model__set_paused(recording->model,
 	                  options->paused || options->delay_ns ||
 	                          options->model.follows_profiler_calls,

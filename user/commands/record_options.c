@@ -4,6 +4,7 @@
 #include "user/base/text.h"
 #include "user/capture/cgroup.h"
 #include "user/commands/command.h"
+#include "user/commands/record_interests.h"
 
 #define DEFAULT_MAX_SIZE "10G"
 
@@ -16,6 +17,7 @@ struct typed_options {
 	GStrv pids;
 	gboolean all, light, profiler_calls;
 	char *cgroup, *duration, *delay, *kernel, *max_size;
+	struct typed_interests interests;
 };
 
 static void typed_options__clear(struct typed_options *typed)
@@ -26,6 +28,7 @@ static void typed_options__clear(struct typed_options *typed)
 	g_free(typed->delay);
 	g_free(typed->kernel);
 	g_free(typed->max_size);
+	typed_interests__clear(&typed->interests);
 }
 
 bool record_options__check_pids(GArray *pids, GError **error)
@@ -117,6 +120,20 @@ bool record_options__parse(struct record_options *options, char **arguments, GEr
 		  "Record only from cuProfilerStart to cuProfilerStop" },
 		{ "kernel", 0, 0, OPTION_TEXT, &typed.kernel,
 		  "Keep only launches that match, or have no name", "REGEX" },
+		{ "trace", 't', 0, OPTION_LIST, &typed.interests.kinds,
+		  "Of cuda,sched,nvtx,nccl,osrt (default: all but osrt)", "LIST" },
+		{ "osrt-threshold", 0, 0, OPTION_TEXT, &typed.interests.osrt_threshold,
+		  "The shortest system call to keep (default " DEFAULT_OSRT_THRESHOLD ")", "TIME" },
+		{ "sample", 0, 0, OPTION_TEXT, &typed.interests.sample,
+		  "CPU samples a second (default " DEFAULT_SAMPLE_HZ ")", "HZ|none" },
+		{ "sample-all", 0, 0, G_OPTION_ARG_NONE, &typed.interests.samples_all,
+		  "Sample every process on the machine" },
+		{ "probe", 0, 0, OPTION_LIST, &typed.interests.probes,
+		  "Time another function too", "LIB:SYMBOL" },
+		{ "gpu-times", 0, 0, G_OPTION_ARG_NONE, &typed.interests.gpu_times,
+		  "Time work on the GPU, with CUPTI loaded into the job" },
+		{ "nvtx-shim", 0, 0, G_OPTION_ARG_NONE, &typed.interests.nvtx_shim,
+		  "See header-only NVTX, with a small library loaded into the job" },
 		{ "light", 0, 0, G_OPTION_ARG_NONE, &typed.light,
 		  "Halve the cost: do not time asynchronous calls" },
 		{ "libcuda", 0, 0, OPTION_LIST, &options->driver_files,
@@ -129,14 +146,19 @@ bool record_options__parse(struct record_options *options, char **arguments, GEr
 	options->capture.driver_files = options->driver_files;
 	options->capture.light = typed.light;
 	options->model.follows_profiler_calls = typed.profiler_calls;
-	return options->command && choose_target(options, &typed, error) &&
-	       read_limits(options, &typed, error) &&
+	if (!options->command ||
+	    !typed_interests__read(&typed.interests, &options->capture.interests, error))
+		return false;
+	options->model.expects_calls = options->capture.interests.cuda;
+	options->model.expects_gpu_times = options->capture.interests.gpu_times;
+	return choose_target(options, &typed, error) && read_limits(options, &typed, error) &&
 	       read_kernel_filter(options, typed.kernel, error);
 }
 
 void record_options__clear(struct record_options *options)
 {
 	g_clear_pointer(&options->capture.selection.pids, g_array_unref);
+	g_clear_pointer(&options->capture.interests.probes, g_array_unref);
 	g_clear_pointer(&options->model.kernel_filter, g_regex_unref);
 	g_strfreev(options->command);
 	g_strfreev(options->driver_files);

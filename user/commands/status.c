@@ -65,6 +65,7 @@ static void check_by_loading(GArray *checks, GArray *pids, char *const *driver_f
 	g_autoptr(GArray) nobody = ARRAY_OF(pid_t);
 	AUTO(invoker) *invoker = invoker__new();
 	struct capture_options options = { { SELECT_TREES, pids ?: nobody },
+		                           { .cuda = true, .sched = true },
 		                           driver_files,
 		                           .environment = invoker->environment };
 	struct apis *apis = apis__new();

@@ -2,6 +2,7 @@
 
 #include "uprobes/layouts.h"
 #include "user/model/contexts.h"
+#include "user/model/gpu_times.h"
 #include "user/model/graphs.h"
 #include "user/model/kernels.h"
 #include "user/model/memory.h"
@@ -264,6 +265,13 @@ static bool is_profiler_start(const struct call *call)
 	return call->export && call->export->operation == OP_PROFILER_START;
 }
 
+static bool leaves_gpu_record(const struct call *call, const struct shape_row *shape, int64_t bytes)
+{
+	return call->export && call->export->operation >= OP_LAUNCH &&
+	       call->export->operation <= OP_MEMSET && call->succeeded && shape->captured != true &&
+	       bytes;
+}
+
 void calls__take(struct thread *thread, const struct call_record *record, size_t size)
 {
 	struct model *model = thread->process->model;
@@ -274,8 +282,8 @@ void calls__take(struct thread *thread, const struct call_record *record, size_t
 		.time_ns = call.start_ns, .duration_ns = NONE, .thread = thread->id, .bytes = NONE
 	};
 	struct function *function = NULL;
+	struct cuda_state *cuda = process__cuda(thread->process);
 
-	process__cuda(thread->process);
 	if (is_profiler_start(&call) && call.succeeded)
 		follow_state(&call, OP_PROFILER_START);
 	call.id = omissions__skip_paused(model->omissions, call.start_ns)
@@ -293,7 +301,11 @@ void calls__take(struct thread *thread, const struct call_record *record, size_t
 		on_unseen_arguments(&call);
 
 	thread->open_call.id = 0;
-	if (call.id == NONE || (function && !kernels__keep_launch(function, &call)))
+	if (call.id != NONE && function && !kernels__keep_launch(function, &call))
+		call.id = NONE;
+	if (cuda->gpu_times && leaves_gpu_record(&call, &shape, row.bytes))
+		gpu_times__expect(cuda->gpu_times, &call, shape.stream);
+	if (call.id == NONE)
 		return;
 	if (shape.timing == TIMING_WHOLE)
 		row.duration_ns = call.end_ns - call.start_ns;

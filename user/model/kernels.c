@@ -77,10 +77,10 @@ static void write_function(struct kernels *kernels, struct function *function)
 	struct model *model = kernels->process->model;
 
 	model__add(model, TABLE_FUNCTION,
-	           &(struct function_row){
-			   function->id, (int64_t)function->handle,
-			   function->name ? names__intern(model->names, function->name) : NONE,
-			   function->name ? function->source : NULL });
+	           &(struct function_row){ function->id, (int64_t)function->handle,
+	                                   function->name ? names__intern(model, function->name)
+	                                                  : NONE,
+	                                   function->name ? function->source : NULL });
 	function->is_filtered_out = !passes_filter(model, function->name);
 	if (!function->is_filtered_out || !function->kept_calls)
 		return;

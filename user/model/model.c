@@ -1,12 +1,14 @@
 #include "user/model/calls.h"
 #include "user/model/contexts.h"
+#include "user/model/gpu_times.h"
 #include "user/model/kernels.h"
 #include "user/model/name_searcher.h"
-#include "user/model/names.h"
 #include "user/model/omissions.h"
 #include "user/model/processes.h"
+#include "user/model/ranges.h"
 #include "user/model/shapes.h"
 #include "user/model/silence.h"
+#include "user/model/turns.h"
 
 enum {
 	LAST_NAMES_WAIT_MS = 300
@@ -24,7 +26,9 @@ struct model *model__new(struct writer *writer, const struct apis *apis,
 		.by_pid = integer_map_new(NULL),
 		.by_id = integer_map_new(process__free),
 		.shapes = shapes__new(writer, apis),
-		.names = names__new(writer),
+		.names = interner__new(writer, TABLE_NAME),
+		.labels = interner__new(writer, TABLE_LABEL),
+		.stacks = interner__new(writer, TABLE_STACK),
 		.searcher = name_searcher__new(),
 		.omissions = omissions__new(model),
 	};
@@ -40,7 +44,9 @@ void model__free(struct model *model)
 	g_hash_table_unref(model->by_pid);
 	g_hash_table_unref(model->by_id);
 	shapes__free(model->shapes);
-	names__free(model->names);
+	interner__free(model->names);
+	interner__free(model->labels);
+	interner__free(model->stacks);
 	omissions__free(model->omissions);
 	g_free(model->delegation);
 	g_free(model);
@@ -53,6 +59,29 @@ void model__start(struct model *model, int64_t time_ns)
 	writer__set_number(model->writer, "start_wall_ns",
 	                   time_ns + (clock_ns(CLOCK_REALTIME) - now_ns()));
 	writer__set_text(model->writer, "host", g_get_host_name());
+}
+
+void model__begin_snapshot(struct model *model, const char *moment)
+{
+	model->snapshot_moment = moment;
+}
+
+static void take_library_call(struct thread *thread, const struct call_record *record, size_t size)
+{
+	const struct blob *blob = (const void *)(record + 1);
+	struct library_call call = { thread,
+		                     apis__get(thread->process->model->apis, record->header.api),
+		                     record };
+
+	if (size > sizeof(*record) && blob->size) {
+		call.blob = blob->bytes;
+		call.blob_size = blob->size;
+	}
+	if (call.api->variant.export->operation == OP_GPU_NOTES)
+		gpu_times__take(process__cuda(thread->process)->gpu_times, thread,
+		                record->slots[SLOT_SUBJECT], call.blob, call.blob_size);
+	else
+		ranges__take(&call);
 }
 
 void model__take(struct model *model, const void *record, size_t size)
@@ -68,6 +97,18 @@ void model__take(struct model *model, const void *record, size_t size)
 		break;
 	case RECORD_LOSS:
 		calls__take_loss(processes__thread(model, header), record);
+		break;
+	case RECORD_LIBRARY_CALL:
+		take_library_call(processes__thread(model, header), record, size);
+		break;
+	case RECORD_TURN:
+		turns__take(processes__thread(model, header), record);
+		break;
+	case RECORD_SNAPSHOT:
+		turns__take_snapshot(processes__thread(model, header), record);
+		break;
+	case RECORD_SYSCALL:
+		turns__take_syscall(processes__thread(model, header), record);
 		break;
 	case RECORD_THREAD_EXIT:
 		processes__end_thread(model, header);
@@ -95,6 +136,9 @@ static void learn_names(struct model *model, int64_t wait_until_ns)
 void model__flush(struct model *model)
 {
 	learn_names(model, 0);
+	FOR_EACH_VALUE(struct process, process, model->by_id)
+		if (process->cuda && process->cuda->gpu_times)
+			gpu_times__join(process->cuda->gpu_times, false);
 	processes__forget_ended(model);
 	omissions__write(model->omissions);
 	writer__flush(model->writer);
@@ -102,9 +146,11 @@ void model__flush(struct model *model)
 
 void model__stop(struct model *model, int64_t time_ns, bool was_narrow)
 {
+	model->end_ns = time_ns;
 	learn_names(model, now_ns() + LAST_NAMES_WAIT_MS * NS_PER_MS);
 	omissions__stop(model->omissions, time_ns);
-	silence__explain(model, was_narrow);
+	if (model->options.expects_calls)
+		silence__explain(model, was_narrow);
 	FOR_EACH_VALUE(struct process, process, model->by_id)
 		if (process->row.end_ns == NONE)
 			process__close_books(process, time_ns);

@@ -3,12 +3,15 @@
 
 #include "uprobes/apis.h"
 #include "user/store/writer.h"
+#include "user/symbols/unwinder.h"
 
 struct model;
 
 struct model_options {
 	GRegex *kernel_filter; /* may be NULL */
 	bool follows_profiler_calls;
+	bool expects_calls;
+	bool expects_gpu_times;
 };
 
 struct model *model__new(struct writer *writer, const struct apis *apis,
@@ -21,6 +24,9 @@ void model__start(struct model *model, int64_t time_ns);
 /* One record of bpf/records.h. */
 void model__take(struct model *model, const void *record, size_t size);
 
+void model__take_stack(struct model *model, const struct stack *stack);
+/* Names the snapshot records that follow. */
+void model__begin_snapshot(struct model *model, const char *moment);
 /* Does the work that can wait, and hands the rows so far to the writer. */
 void model__flush(struct model *model);
 

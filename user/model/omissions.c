@@ -81,6 +81,13 @@ bool omissions__was_paused_at(struct omissions *omissions, int64_t time_ns)
 	return pause_at(omissions, time_ns);
 }
 
+int64_t omissions__resumed_at(struct omissions *omissions, int64_t time_ns)
+{
+	const struct omission *pause = pause_at(omissions, time_ns);
+
+	return !pause ? time_ns : pause->row.end_ns == NONE ? INT64_MAX : pause->row.end_ns;
+}
+
 bool omissions__skip_paused(struct omissions *omissions, int64_t time_ns)
 {
 	struct omission *pause = pause_at(omissions, time_ns);

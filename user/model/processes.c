@@ -1,11 +1,14 @@
 #include "user/model/processes.h"
 
 #include "user/base/procfs.h"
+
 #include "user/model/contexts.h"
+#include "user/model/gpu_times.h"
 #include "user/model/graphs.h"
 #include "user/model/identity.h"
 #include "user/model/kernels.h"
 #include "user/model/memory.h"
+#include "user/model/ranges.h"
 #include "user/model/silence.h"
 #include "user/model/streams.h"
 
@@ -52,6 +55,8 @@ struct cuda_state *process__cuda(struct process *process)
 	cuda->streams = streams__new(process);
 	cuda->graphs = graphs__new(process);
 	cuda->memory = memory__new(process);
+	cuda->gpu_times =
+		process->model->options.expects_gpu_times ? gpu_times__new(process) : NULL;
 	process->has_driver = process->model->saw_driver = process->model->saw_call = true;
 	process->model->counts.cuda_processes += process->row.end_ns == NONE;
 	return cuda;
@@ -66,11 +71,13 @@ static void cuda_state__free(struct cuda_state *cuda)
 	streams__free(cuda->streams);
 	graphs__free(cuda->graphs);
 	memory__free(cuda->memory);
+	gpu_times__free(cuda->gpu_times);
 	g_free(cuda);
 }
 
 void process__free(struct process *process)
 {
+	ranges__close(process);
 	cuda_state__free(process->cuda);
 	g_hash_table_unref(process->threads);
 	g_free(process->row.name);
@@ -90,8 +97,11 @@ void process__mark_partial(struct process *process)
 
 void process__close_books(struct process *process, int64_t time_ns)
 {
+	ranges__close(process);
 	if (!process->cuda)
 		return;
+	if (process->cuda->gpu_times)
+		gpu_times__join(process->cuda->gpu_times, true);
 	streams__close_idle(process->cuda->streams, time_ns);
 	memory__report(process->cuda->memory);
 	process->model->counts.cuda_processes--;
@@ -171,7 +181,11 @@ static void on_exec(struct process *process, const struct process_record *record
 		memory__release_all(process->cuda->memory, (int64_t)record->time_ns);
 	process__close_books(process, (int64_t)record->time_ns);
 	g_clear_pointer(&process->cuda, cuda_state__free);
-	g_hash_table_remove_all(process->threads);
+	FOR_EACH_VALUE(struct thread, thread, process->threads) {
+		memset(thread->contexts, 0, sizeof(thread->contexts));
+		if (thread->tid != process->row.pid)
+			REMOVE_CURRENT_VALUE(thread);
+	}
 	process->model->last_thread = NULL;
 	process->kernels_donor = 0;
 	process->has_driver = false;
@@ -208,6 +222,23 @@ void processes__take(struct model *model, const struct process_record *record)
 	write_row(process);
 }
 
+static void write_thread(const struct thread *thread)
+{
+	const struct process *process = thread->process;
+
+	model__add(process->model, TABLE_THREAD,
+	           &(struct thread_row){ thread->id, process->row.id, process->row.pid, thread->tid,
+	                                 *thread->name ? thread->name : NULL });
+}
+
+void thread__rename(struct thread *thread, const char name[TASK_NAME_BYTES])
+{
+	if (!strncmp(thread->name, name, TASK_NAME_BYTES))
+		return;
+	memcpy(thread->name, name, TASK_NAME_BYTES);
+	write_thread(thread);
+}
+
 static struct thread *thread__new(struct process *process, pid_t tid)
 {
 	struct thread *thread = g_new0(struct thread, 1);
@@ -217,10 +248,9 @@ static struct thread *thread__new(struct process *process, pid_t tid)
 	thread->id = model__next_id(process->model, TABLE_THREAD);
 	thread->tid = tid;
 	thread->process = process;
+	g_strlcpy(thread->name, name ? g_strchomp(name) : "", sizeof(thread->name));
 	g_hash_table_insert(process->threads, KEY(tid), thread);
-	model__add(process->model, TABLE_THREAD,
-	           &(struct thread_row){ thread->id, process->row.id, process->row.pid, tid,
-	                                 name ? g_strchomp(name) : NULL });
+	write_thread(thread);
 	return thread;
 }
 

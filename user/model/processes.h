@@ -10,6 +10,7 @@ struct thread *processes__thread(struct model *model, const struct record_header
 
 void processes__end_thread(struct model *model, const struct record_header *header);
 void processes__forget_ended(struct model *model);
+void thread__rename(struct thread *thread, const char name[TASK_NAME_BYTES]);
 
 /* Begun on first use. */
 struct cuda_state *process__cuda(struct process *process);

@@ -24,12 +24,9 @@ struct shapes {
 
 static guint hash_shape(const void *row)
 {
-	uint64_t words[sizeof(struct shape_row) / sizeof(uint64_t)], hash = 0;
-
-	memcpy(words, row, sizeof(words));
-	for (size_t i = 1; i < G_N_ELEMENTS(words); i++)
-		hash = (hash ^ hash >> 29 ^ words[i]) * 0x9e3779b97f4a7c15;
-	return hash >> 32;
+	return hash_words(&((const struct shape_row *)row)->process,
+	                  KEY_BYTES / sizeof(uint64_t)) >>
+	       32;
 }
 
 static gboolean are_equal(const void *left, const void *right)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "user/model/interner.h"
 #include "user/model/model.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
 struct thread {
 	int64_t id;
 	pid_t tid;
+	char name[TASK_NAME_BYTES + 1];
 	struct process *process;
 	struct context *contexts[MAX_CONTEXT_DEPTH]; /* the current one first; NULL is unknown */
 	/* The last call, if it was written before its result was known. */
@@ -25,6 +27,7 @@ struct cuda_state {
 	struct streams *streams;
 	struct graphs *graphs;
 	struct memory *memory;
+	struct gpu_times *gpu_times; /* NULL without `--gpu-times` */
 };
 
 struct process {
@@ -34,6 +37,7 @@ struct process {
 	int64_t parent_id;
 	GHashTable *threads;
 	struct cuda_state *cuda; /* NULL until its first call */
+	struct ranges *ranges;   /* NULL until it has some */
 	int64_t kernels_donor;   /* the ancestor whose handles a fork has copied */
 	int64_t forked_ns;
 	bool has_driver;
@@ -47,6 +51,7 @@ struct model {
 	struct model_options options;
 	struct model_counts counts;
 	int64_t start_ns;
+	int64_t end_ns; /* 0 while recording */
 
 	GHashTable *by_pid; /* the latest process with each PID */
 	GHashTable *by_id;  /* owns them */
@@ -57,7 +62,8 @@ struct model {
 	char *delegation; /* advice, if a command has handed its work to a daemon */
 
 	struct shapes *shapes;
-	struct names *names;
+	struct interner *names, *labels, *stacks;
+	const char *snapshot_moment;
 	struct name_searcher *searcher;
 	struct omissions *omissions;
 	int64_t reported_lost_calls;

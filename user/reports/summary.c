@@ -101,15 +101,15 @@ static void print_diagnostics(FILE *out, struct trace *trace)
 {
 	const char *separator = "\n";
 
-	FOR_EACH_ROW(
-		row, trace,
-		"SELECT iif(severity = 'warning', 'warning: ', '') || CASE"
-		" WHEN code = 'gap' THEN printf('calls may be missing for %.1f ms in all: ', "
-		"total(end_ns - start_ns) / 1e6)"
-		" WHEN code IN ('lost_calls', 'paused', 'filtered') THEN printf('%,d ', sum(count))"
-		" ELSE '' END || message FROM diagnostic"
-		" WHERE severity = 'warning' OR code IN ('paused', 'filtered')"
-		" GROUP BY code, message ORDER BY min(id) LIMIT 12") {
+	FOR_EACH_ROW(row, trace,
+	             "SELECT iif(severity = 'warning', 'warning: ', '') || CASE"
+	             " WHEN code = 'gap' THEN printf('calls may be missing for %.1f ms in all: ', "
+	             "total(end_ns - start_ns) / 1e6)"
+	             " WHEN code IN ('lost_calls', 'paused', 'filtered', 'no_gpu_record', "
+	             "'gpu_records_dropped') THEN printf('%,d ', sum(count))"
+	             " ELSE '' END || message FROM diagnostic"
+	             " WHERE severity = 'warning' OR code IN ('paused', 'filtered')"
+	             " GROUP BY code, message ORDER BY min(id) LIMIT 12") {
 		g_autofree char *line = text__printable(row__text(row, 0) ?: "");
 
 		fprintf(out, "%s%s\n", separator, line);

@@ -33,12 +33,12 @@ enum table_id {
 	TABLE_GPU_READING,
 	TABLE_GPU_ACTIVITY,
 	TABLE_LOCATION,
-	TABLE_STACK_FRAME,
-	TABLE_CALL_STACK,
+	TABLE_STACK,
+	TABLE_STACK_AT,
 	TABLE_SAMPLE,
 	TABLE_LABEL,
 	TABLE_THREAD_STATE,
-	TABLE_WAIT_STACK,
+
 	TABLE_SNAPSHOT,
 	TABLE_RANGE,
 	/* Corrections, which apply after the rows that were added with them. */
@@ -168,36 +168,39 @@ struct location_row {
 	const char *kind;
 };
 
-struct stack_frame_row {
-	int64_t stack, depth, location;
-};
-
-struct call_stack_row {
-	int64_t call, stack;
-};
-
-struct sample_row {
-	int64_t time_ns, thread, stack;
-};
-
-struct label_row {
+struct text_row {
 	int64_t id;
 	const char *text;
 };
 
-struct thread_state_row {
-	int64_t start_ns, duration_ns, thread, state, reason, waker_tid;
+struct stack_at_row {
+	int64_t time_ns, tid, stack;
 };
 
-struct wait_stack_row {
-	int64_t thread, start_ns, stack;
+struct sample_row {
+	int64_t time_ns, process, pid, tid, stack, name;
+};
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_BLOCKED,
+};
+
+/* The parts of a state's reason that reports look for. */
+#define REASON_GIL " (Python GIL)"
+#define REASON_RECLAIM " (memory reclaim)"
+#define REASON_THROTTLED "cgroup throttled"
+#define REASON_RIVAL "CPU held by "
+
+struct thread_state_row {
+	int64_t start_ns, duration_ns, thread, state, reason, waker_tid;
 };
 
 struct snapshot_row {
 	const char *moment;
 	int64_t time_ns, thread;
 	const char *state, *reason, *api;
-	int64_t stack;
 };
 
 enum range_kind {
@@ -217,6 +220,9 @@ struct range_row {
 	int64_t start_ns, end_ns, thread, kind, name, bytes, style, domain, result, communicator,
 		rank;
 };
+
+static const struct range_row blank_range = { NONE, NONE, NONE, NONE, NONE, NONE,
+	                                      NONE, NONE, NONE, NONE, NONE };
 
 /* The stream turned out to have been capturing since before we attached. */
 struct captured_amendment {

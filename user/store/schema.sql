@@ -45,18 +45,16 @@ CREATE TABLE gpu_activity(call INT, start_ns INT, end_ns INT, process INT, devic
 
 CREATE TABLE location(id INTEGER PRIMARY KEY, function TEXT, module TEXT, file TEXT, line INT,
 	kind TEXT);
-CREATE TABLE stack_frame(stack INT, depth INT, location INT,
-	PRIMARY KEY(stack, depth)) WITHOUT ROWID;
-CREATE TABLE call_stack(call INTEGER PRIMARY KEY, stack INT);
-CREATE TABLE sample(time_ns INT, thread INT, stack INT);
+-- A JSON array of location ids, the innermost first.
+CREATE TABLE stack(id INTEGER PRIMARY KEY, locations TEXT);
+-- Of the call, wait or snapshot that began then. Stacks are unwound long after those are written.
+CREATE TABLE stack_at(time_ns INT, tid INT, stack INT, PRIMARY KEY(time_ns, tid)) WITHOUT ROWID;
+CREATE TABLE sample(time_ns INT, process INT, pid INT, tid INT, stack INT, name INT);
 CREATE TABLE label(id INTEGER PRIMARY KEY, text TEXT);
 -- `state`: 0 running, 1 runnable, 2 blocked.
 CREATE TABLE thread_state(start_ns INT, duration_ns INT, thread INT, state INT, reason INT,
 	waker_tid INT);
-CREATE TABLE wait_stack(thread INT, start_ns INT, stack INT,
-	PRIMARY KEY(thread, start_ns)) WITHOUT ROWID;
-CREATE TABLE snapshot(moment TEXT, time_ns INT, thread INT, state TEXT, reason TEXT, api TEXT,
-	stack INT);
+CREATE TABLE snapshot(moment TEXT, time_ns INT, thread INT, state TEXT, reason TEXT, api TEXT);
 -- `kind`: 0 nvtx, 1 nccl, 2 osrt, 3 probe.
 CREATE TABLE range(start_ns INT, end_ns INT, thread INT, kind INT, name INT, bytes INT, style INT,
 	domain INT, result INT, communicator INT, rank INT);
@@ -74,14 +72,14 @@ SELECT severity, code, pid, count, start_ns, end_ns, message FROM diagnostic;
 CREATE VIEW whole_call AS
 SELECT call.id AS call_id, iif(timing = 2, NULL, time_ns) AS start_ns,
 	iif(timing = 2, time_ns, time_ns + duration_ns) AS end_ns, time_ns, thread.pid, thread.tid,
-	api.name AS api_name, api.kind, bytes, call_stack.stack AS stack_id,
+	api.name AS api_name, api.kind, bytes,
+	(SELECT stack FROM stack_at WHERE time_ns = call.time_ns AND tid = thread.tid) AS stack_id,
 	coalesce(device.uuid, device.ordinal) AS device_name, device.ordinal, shape.*
 FROM call
 CROSS JOIN shape ON shape.id = call.shape
 CROSS JOIN api ON api.id = shape.api
 LEFT JOIN thread ON thread.id = call.thread
-LEFT JOIN device ON device.id = shape.device
-LEFT JOIN call_stack ON call_stack.call = call.id;
+LEFT JOIN device ON device.id = shape.device;
 
 CREATE VIEW calls AS
 SELECT call_id AS id, start_ns, end_ns, pid, tid, api_name AS api, result, stream, bytes, stack_id,
@@ -175,23 +173,28 @@ LEFT JOIN name ON name.id = gpu_activity.name;
 CREATE VIEW thread_states AS
 SELECT thread_state.start_ns, thread_state.start_ns + duration_ns AS end_ns, pid, tid,
 	CASE state WHEN 0 THEN 'running' WHEN 1 THEN 'runnable' ELSE 'blocked' END AS state,
-	label.text AS reason, waker_tid, wait_stack.stack AS stack_id
+	label.text AS reason, waker_tid,
+	(SELECT stack FROM stack_at WHERE time_ns = start_ns AND tid = thread.tid AND state = 2) AS stack_id
 FROM thread_state
 LEFT JOIN thread ON thread.id = thread_state.thread
-LEFT JOIN label ON label.id = reason
-LEFT JOIN wait_stack ON wait_stack.thread = thread_state.thread
-	AND wait_stack.start_ns = thread_state.start_ns;
-
-CREATE VIEW snapshots AS
-SELECT moment, time_ns, pid, tid, state, reason, api, stack AS stack_id
-FROM snapshot JOIN thread ON thread.id = snapshot.thread;
-
-CREATE VIEW samples AS
-SELECT time_ns, pid, tid, stack AS stack_id FROM sample LEFT JOIN thread ON thread.id = thread;
+LEFT JOIN label ON label.id = reason;
 
 CREATE VIEW frames AS
-SELECT stack AS stack_id, depth, function, module, file, line, kind
-FROM stack_frame JOIN location ON location.id = location;
+SELECT stack.id AS stack_id, frame.key AS depth, function, module, file, line, kind
+FROM stack CROSS JOIN json_each(locations) AS frame
+CROSS JOIN location ON location.id = frame.value;
+
+-- The call of a thread that was in it before we attached is known from its stack.
+CREATE VIEW snapshots AS
+SELECT moment, time_ns, pid, tid, state, reason,
+	coalesce(api, (SELECT function FROM frames WHERE stack_id = stack_at.stack
+		AND module GLOB '*/libcuda.so*' AND function GLOB 'cu[A-Z]*' ORDER BY depth)) AS api,
+	stack AS stack_id
+FROM snapshot JOIN thread ON thread.id = snapshot.thread LEFT JOIN stack_at USING (time_ns, tid);
+
+CREATE VIEW samples AS
+SELECT time_ns, pid, tid, stack AS stack_id, text AS name
+FROM sample LEFT JOIN label ON label.id = name;
 
 CREATE VIEW ranges AS
 SELECT start_ns, end_ns, pid, tid,

@@ -1,9 +1,10 @@
 #include "user/symbols/elf_file.h"
 
-#include <gelf.h>
+#include "user/base/procfs.h"
+
+#include <fcntl.h>
 
 enum {
-	MAX_SECTION_BYTES = 256 << 20, /* PyTorch's largest symbol table is a quarter of this */
 	MAX_FUNCTION_BYTES = 1 << 20,
 	MAX_HEADERS = 4096,
 };
@@ -91,10 +92,10 @@ static const char *string_at(const struct linked_section *section, uint64_t offs
 	                                         : "";
 }
 
-static bool code_offset(struct elf_file *file, uint64_t address, uint64_t *offset)
+static bool offset_of(struct elf_file *file, uint64_t address, uint32_t flags, uint64_t *offset)
 {
 	FOR_EACH_ITEM(GElf_Phdr, segment, file->segments) {
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		if (segment->p_type == PT_LOAD && segment->p_flags & flags &&
 		    address - segment->p_vaddr < segment->p_filesz) {
 			*offset = address - segment->p_vaddr + segment->p_offset;
 			return true;
@@ -103,32 +104,97 @@ static bool code_offset(struct elf_file *file, uint64_t address, uint64_t *offse
 	return false;
 }
 
-static void add_functions(struct elf_file *file, GElf_Word table_type, GArray *functions)
+Elf *elf_file__handle(struct elf_file *file)
 {
-	struct linked_section table;
-	GElf_Sym symbol;
-
-	if (!find_section(file, table_type, &table))
-		return;
-	for (int i = 0; gelf_getsym(table.entries, i, &symbol); i++) {
-		struct elf_function function = {
-			.name = string_at(&table, symbol.st_name),
-			.size = symbol.st_size,
-		};
-
-		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
-		    code_offset(file, symbol.st_value, &function.offset))
-			g_array_append_val(functions, function);
-	}
+	return file->elf;
 }
 
-GArray *elf_file__functions(struct elf_file *file, bool exported_only)
+static uint64_t uncompressed_size(struct elf_file *file, const GElf_Shdr *header, const char *name)
 {
-	GArray *functions = ARRAY_OF(struct elf_function);
+	Elf64_Chdr compressed = { 0 };
+	uint64_t big_endian = 0;
 
-	add_functions(file, SHT_DYNSYM, functions);
-	if (!exported_only)
-		add_functions(file, SHT_SYMTAB, functions);
+	if (header->sh_flags & SHF_COMPRESSED &&
+	    pread(file->fd, &compressed, sizeof(compressed), (off_t)header->sh_offset) > 0)
+		return MAX(compressed.ch_size, header->sh_size);
+	if (g_str_has_prefix(name, ".zdebug") &&
+	    pread(file->fd, &big_endian, sizeof(big_endian), (off_t)(header->sh_offset + 4)) > 0)
+		return MAX(GUINT64_FROM_BE(big_endian), header->sh_size);
+	return header->sh_type == SHT_NOBITS ? 0 : header->sh_size;
+}
+
+uint64_t elf_file__size_of(struct elf_file *file, const char *prefix)
+{
+	uint64_t total = 0;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names) || !section_data(elf_getscn(file->elf, names)))
+		return 0;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+		                           ? elf_strptr(file->elf, names, header.sh_name)
+		                           : NULL;
+		uint64_t size = name && g_str_has_prefix(name, prefix)
+		                        ? uncompressed_size(file, &header, name)
+		                        : 0;
+
+		total += MIN(size, UINT64_MAX / MAX_HEADERS / 2);
+	}
+	return total;
+}
+
+GArray *elf_file__segments(struct elf_file *file)
+{
+	return file->segments;
+}
+
+bool elf_file__read(struct elf_file *file, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset;
+
+	return offset_of(file, address, PF_R, &offset) &&
+	       pread(file->fd, buffer, size, (off_t)offset) == (ssize_t)size;
+}
+
+GArray *elf_file__symbols(struct elf_file *file, bool exported_only)
+{
+	GArray *symbols = ARRAY_OF(struct elf_symbol);
+	struct linked_section table;
+	GElf_Sym entry;
+
+	/* The full table has the exports too. */
+	if ((exported_only || !find_section(file, SHT_SYMTAB, &table)) &&
+	    !find_section(file, SHT_DYNSYM, &table))
+		return symbols;
+	for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+		struct elf_symbol symbol = { string_at(&table, entry.st_name), entry.st_value,
+			                     entry.st_size, GELF_ST_TYPE(entry.st_info) == STT_FUNC,
+			                     GELF_ST_BIND(entry.st_info) != STB_LOCAL };
+
+		if (entry.st_shndx != SHN_UNDEF &&
+		    (symbol.is_function || GELF_ST_TYPE(entry.st_info) == STT_OBJECT))
+			g_array_append_val(symbols, symbol);
+	}
+	return symbols;
+}
+
+bool elf_file__function(struct elf_file *file, const struct elf_symbol *symbol,
+                        struct elf_function *function)
+{
+	*function = (struct elf_function){ symbol->name, .size = symbol->size };
+	return symbol->is_function && offset_of(file, symbol->address, PF_X, &function->offset);
+}
+
+GArray *elf_file__functions(struct elf_file *file)
+{
+	g_autoptr(GArray) symbols = elf_file__symbols(file, true);
+	GArray *functions = ARRAY_OF(struct elf_function);
+	struct elf_function function;
+
+	FOR_EACH_ITEM(struct elf_symbol, symbol, symbols)
+		if (elf_file__function(file, symbol, &function))
+			g_array_append_val(functions, function);
 	return functions;
 }
 
@@ -146,7 +212,7 @@ uint64_t elf_file__entry_offset(struct elf_file *file)
 	GElf_Ehdr header;
 	uint64_t offset;
 
-	return gelf_getehdr(file->elf, &header) && code_offset(file, header.e_entry, &offset)
+	return gelf_getehdr(file->elf, &header) && offset_of(file, header.e_entry, PF_X, &offset)
 	               ? offset
 	               : 0;
 }
@@ -164,7 +230,16 @@ const char *elf_file__run_path(struct elf_file *file)
 	return NULL;
 }
 
-bool elf_file__allows_shadow_stack(struct elf_file *file)
+bool kernel_offers_shadow_stacks(void)
+{
+	AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	g_autofree char *first_cpu = fd < 0 ? NULL : read_to_end(fd, 8192, NULL);
+
+	return first_cpu && strstr(first_cpu, " user_shstk");
+}
+
+/* The loader turns them on only in processes whose files all allow them. */
+bool elf_file__may_have_shadow_stack(struct elf_file *file)
 {
 	/* Properties are sorted by type, so this one comes first if it is there. */
 	struct {
@@ -178,6 +253,7 @@ bool elf_file__allows_shadow_stack(struct elf_file *file)
 		    pread(file->fd, &property, sizeof(property), (off_t)segment->p_offset) ==
 		            sizeof(property))
 			return property.type == GNU_PROPERTY_X86_FEATURE_1_AND &&
-			       property.features & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+			       property.features & GNU_PROPERTY_X86_FEATURE_1_SHSTK &&
+			       kernel_offers_shadow_stacks();
 	return false;
 }

@@ -1,11 +1,9 @@
-#include "user/capture/driver_search.h"
+#include "user/capture/library_search.h"
 
 #include "user/base/procfs.h"
 #include "user/symbols/elf_file.h"
 
 #include <fcntl.h>
-
-#define DRIVER_FILE DRIVER_PREFIX ".1"
 
 enum {
 	MAX_CANDIDATES = 256,
@@ -17,15 +15,25 @@ static const char default_folders[] =
 
 struct search {
 	pid_t pid;
+	const char *file;
 	char *folder; /* the current one */
 	GPtrArray *paths;
 };
 
-bool driver_search__is_driver_path(const char *path)
+/* Up to the end of ".so". */
+static char *stem_of(const char *file)
+{
+	const char *suffix = strstr(file, ".so");
+
+	return suffix ? g_strndup(file, suffix + 3 - file) : g_strconcat(file, ".so", NULL);
+}
+
+bool library_search__is_named(const char *path, const char *file)
 {
 	const char *slash = strrchr(path, '/');
+	g_autofree char *stem = stem_of(file);
 
-	return g_str_has_prefix(slash ? slash + 1 : path, DRIVER_PREFIX);
+	return g_str_has_prefix(slash ? slash + 1 : path, stem);
 }
 
 static char *absolute(const struct search *search, const char *path)
@@ -44,7 +52,7 @@ static void add_folders(struct search *search, const char *list)
 	g_auto(GStrv) folders = g_strsplit_set(list, ":;", MAX_CANDIDATES);
 
 	for (char **folder = folders; *folder; folder++) {
-		g_autofree char *path = g_build_filename(*folder, DRIVER_FILE, NULL);
+		g_autofree char *path = g_build_filename(*folder, search->file, NULL);
 
 		add_path(search, path);
 	}
@@ -53,6 +61,8 @@ static void add_folders(struct search *search, const char *list)
 /* Arguments count too: `env` and `sh -c` set the path there, and `dlopen` may be given a file. */
 static void add_mentions(struct search *search, char *const *strings)
 {
+	g_autofree char *stem = stem_of(search->file);
+
 	for (char *const *string = strings; string && *string; string++) {
 		const char *setting = strstr(*string, "LD_LIBRARY_PATH=");
 
@@ -63,11 +73,11 @@ static void add_mentions(struct search *search, char *const *strings)
 			add_folders(search, setting);
 			if (g_shell_parse_argv(setting, NULL, &words, NULL))
 				add_folders(search, words[0]);
-		} else if (strstr(*string, DRIVER_PREFIX)) {
+		} else if (strstr(*string, stem)) {
 			g_auto(GStrv) words = g_strsplit_set(*string, " =:'\"", MAX_CANDIDATES);
 
 			for (char **word = words; *word; word++)
-				if (driver_search__is_driver_path(*word))
+				if (library_search__is_named(*word, search->file))
 					add_path(search, *word);
 		}
 	}
@@ -100,14 +110,16 @@ static void add_cached(struct search *search)
 	g_autofree char *cache = fd < 0 ? NULL : read_to_end(fd, MAX_CACHE_BYTES, &size);
 
 	for (const char *text = cache; cache && text < cache + size; text += strlen(text) + 1)
-		if (*text == '/' && g_str_has_suffix(text, "/" DRIVER_FILE))
+		if (*text == '/' && g_str_has_prefix(strrchr(text, '/') + 1, search->file) &&
+		    library_search__is_named(text, search->file))
 			add_path(search, text);
 }
 
-static struct search search__begin(pid_t pid)
+static struct search search__begin(pid_t pid, const char *file)
 {
 	return (struct search){
 		.pid = pid,
+		.file = file,
 		.folder = procfs__link(pid, "cwd") ?: g_strdup("/"),
 		.paths = g_ptr_array_new_with_free_func(g_free),
 	};
@@ -125,9 +137,9 @@ static GPtrArray *search__finish(struct search *search, const char *program, cha
 	return search->paths;
 }
 
-GPtrArray *driver_search__for_process(pid_t pid)
+GPtrArray *library_search__for_process(pid_t pid, const char *file)
 {
-	struct search search = search__begin(pid);
+	struct search search = search__begin(pid, file);
 	g_autofree char *program = procfs__link(pid, "exe");
 	g_auto(GStrv) arguments = procfs__strings(pid, "cmdline");
 	g_auto(GStrv) environment = procfs__strings(pid, "environ");
@@ -135,24 +147,27 @@ GPtrArray *driver_search__for_process(pid_t pid)
 	return search__finish(&search, program, arguments, environment);
 }
 
-static char *find_program(const struct search *search, const char *name, char *const *environment)
+char *library_search__program(pid_t pid, const char *name, char *const *environment)
 {
 	g_auto(GStrv) folders =
 		g_strsplit(g_environ_getenv((char **)environment, "PATH") ?: "", ":", -1);
+	g_autofree char *current = procfs__link(pid, "cwd");
+	struct search search = { .folder = current ?: "/" };
 
 	for (char **folder = folders; *folder && !strchr(name, '/'); folder++) {
 		g_autofree char *path = g_build_filename(*folder, name, NULL);
 
 		if (!access(path, X_OK))
-			return absolute(search, path);
+			return absolute(&search, path);
 	}
-	return absolute(search, name);
+	return absolute(&search, name);
 }
 
-GPtrArray *driver_search__for_command(pid_t pid, char *const *arguments, char *const *environment)
+GPtrArray *library_search__for_command(pid_t pid, const char *file, char *const *arguments,
+                                       char *const *environment)
 {
-	struct search search = search__begin(pid);
-	g_autofree char *program = find_program(&search, arguments[0], environment);
+	struct search search = search__begin(pid, file);
+	g_autofree char *program = library_search__program(pid, arguments[0], environment);
 
 	return search__finish(&search, program, arguments, environment);
 }
