@@ -6,7 +6,7 @@
 
 enum {
 	SLOW_CALL_NS = 1000000,
-	/* A thread may take 200 stacks a second, and 2,000 at once. A new kernel's is cheaper. */
+	/* A thread may take 200 stacks a second, and 500 at once. A new kernel's is cheaper. */
 	STACK_PRICE_NS = 5000000,
 	NEW_KERNEL_PRICE_NS = 200000,
 	/* Of its other launches, about 20 a second. */
@@ -15,7 +15,7 @@ enum {
 	MAX_LAUNCHES_PER_SAMPLE = 1 << 16,
 };
 
-#define STACK_CREDIT_NS (2000ULL * STACK_PRICE_NS)
+#define STACK_CREDIT_NS (500ULL * STACK_PRICE_NS)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);

@@ -29,12 +29,56 @@ struct {
 	__type(value, __u8);
 } sent_codes SEC(".maps");
 
+struct python_thread {
+	__u64 state;
+	__u64 interpreter;
+};
+
+/* Spares a walk through the interpreter's list. An entry can be stale, and is checked. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1 << 14);
+	__type(key, __u64);
+	__type(value, struct python_thread);
+} python_threads SEC(".maps");
+
 /* User space changes it when it forgets the codes, so that each is sent again. */
 __u64 code_epoch;
 
 INLINE __u64 mix(__u64 hash, __u64 word)
 {
 	return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
+}
+
+/* Moves from a thread state to its innermost frame, if it has one. */
+INLINE bool enter_python_thread(struct task_struct *other, struct taking *taking,
+                                const struct python_layout *layout)
+{
+	__u64 frame = read_word(other, taking->cursor + layout->thread_frame);
+
+	if (layout->minor_version == 11 || layout->minor_version == 12)
+		frame = read_word(other, frame + layout->c_frame_frame);
+	if (!frame)
+		return false;
+	if ((__u32)read_word(other, taking->limit + layout->interpreter_collecting))
+		taking->flags |= STACK_COLLECTS_GARBAGE;
+	taking->cursor = frame;
+	return true;
+}
+
+INLINE bool recall_python_thread(struct task_struct *other, struct taking *taking,
+                                 const struct python_layout *layout)
+{
+	__u64 key = mix(mix(0, taking->pid), taking->thread_pointer);
+	const struct python_thread *known = bpf_map_lookup_elem(&python_threads, &key);
+
+	if (!known)
+		return false;
+	taking->cursor = known->state;
+	taking->limit = known->interpreter;
+	return read_word(other, taking->cursor + layout->thread_id) == taking->thread_pointer &&
+	       read_word(other, taking->cursor + layout->thread_interpreter) == taking->limit &&
+	       enter_python_thread(other, taking, layout);
 }
 
 /* The GIL is often released, so the thread is known by its pthread_t: the thread pointer. */
@@ -48,19 +92,17 @@ INLINE enum step seek_python_thread(struct task_struct *other, struct taking *ta
 		taking->cursor = read_word(other, taking->limit + layout->interpreter_threads);
 		return STEP_GO_ON;
 	}
-	if (read_word(other, taking->cursor + layout->thread_id) == taking->thread_pointer) {
-		__u64 frame = read_word(other, taking->cursor + layout->thread_frame);
 
-		if (layout->minor_version == 11 || layout->minor_version == 12)
-			frame = read_word(other, frame + layout->c_frame_frame);
-		if (frame) {
-			if ((__u32)read_word(other, taking->limit + layout->interpreter_collecting))
-				taking->flags |= STACK_COLLECTS_GARBAGE;
-			taking->cursor = frame;
-			return STEP_DONE;
-		}
-	}
-	taking->cursor = read_word(other, taking->cursor + layout->thread_next);
+	struct python_thread thread = { taking->cursor, taking->limit };
+	__u64 id = read_word(other, thread.state + layout->thread_id);
+	__u64 key = mix(mix(0, taking->pid), id);
+
+	/* Who looks in from outside will want the other threads next. */
+	if (other || id == taking->thread_pointer)
+		bpf_map_update_elem(&python_threads, &key, &thread, BPF_ANY);
+	if (id == taking->thread_pointer && enter_python_thread(other, taking, layout))
+		return STEP_DONE;
+	taking->cursor = read_word(other, thread.state + layout->thread_next);
 	return STEP_GO_ON;
 }
 

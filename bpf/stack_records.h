@@ -103,6 +103,7 @@ struct python_layout {
 	__u32 interpreter_threads;
 	__u32 interpreter_collecting;
 	__u32 thread_next;
+	__u32 thread_interpreter;
 	__u32 thread_id;
 	__u32 thread_frame;
 	__u32 c_frame_frame; /* 3.11 and 3.12 have this object between thread and frame */

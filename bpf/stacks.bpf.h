@@ -54,26 +54,35 @@ __noinline int step_in_current(struct taking *taking, int stage)
 struct visit {
 	struct task_struct *task;
 	struct taking *taking;
-	enum stage stage;
 	enum step step;
 };
 
-static long step_in_other(__u32 index, struct visit *visit)
-{
-	struct task_struct *task = visit->task;
+/* One for each stage, which spares the verifier the other two. */
+#define DEFINE_VISIT(name, stage)                                                                  \
+	static long name(__u32 index, struct visit *visit)                                         \
+	{                                                                                          \
+		struct task_struct *task = visit->task;                                            \
+                                                                                                   \
+		__builtin_assume(task);                                                            \
+		visit->step = take_step(task, visit->taking, stage);                               \
+		return visit->step != STEP_GO_ON;                                                  \
+	}
 
-	__builtin_assume(task);
-	visit->step = take_step(task, visit->taking, visit->stage);
-	return visit->step != STEP_GO_ON;
-}
+DEFINE_VISIT(visit_page, STAGE_PAGES)
+DEFINE_VISIT(visit_python_thread, STAGE_PYTHON_THREAD)
+DEFINE_VISIT(visit_python_frame, STAGE_PYTHON_FRAMES)
 
 INLINE enum step run_stage(struct task_struct *task, const bool is_current, struct taking *taking,
                            enum stage stage, const int max_steps)
 {
-	struct visit visit = { task, taking, stage, STEP_GO_ON };
+	struct visit visit = { task, taking, STEP_GO_ON };
 
 	if (!is_current) {
-		bpf_loop(max_steps, step_in_other, &visit, 0);
+		bpf_loop(max_steps,
+		         stage == STAGE_PAGES           ? visit_page
+		         : stage == STAGE_PYTHON_THREAD ? visit_python_thread
+		                                        : visit_python_frame,
+		         &visit, 0);
 		return visit.step;
 	}
 #pragma nounroll
@@ -104,12 +113,17 @@ INLINE void send_python_frames(struct task_struct *task, const bool is_current,
 
 	if (!python)
 		return;
-	taking->limit = read_word(other, python->runtime + python->layout.runtime_interpreters);
-	taking->cursor = read_word(other, taking->limit + python->layout.interpreter_threads);
-	if (run_stage(task, is_current, taking, STAGE_PYTHON_THREAD, MAX_PYTHON_THREADS) ==
-	            STEP_DONE &&
-	    run_stage(task, is_current, taking, STAGE_PYTHON_FRAMES, MAX_PYTHON_FRAMES) !=
-	            STEP_DONE)
+	if (!recall_python_thread(other, taking, &python->layout)) {
+		taking->limit =
+			read_word(other, python->runtime + python->layout.runtime_interpreters);
+		taking->cursor =
+			read_word(other, taking->limit + python->layout.interpreter_threads);
+		if (run_stage(task, is_current, taking, STAGE_PYTHON_THREAD, MAX_PYTHON_THREADS) !=
+		    STEP_DONE)
+			return;
+	}
+	if (run_stage(task, is_current, taking, STAGE_PYTHON_FRAMES, MAX_PYTHON_FRAMES) !=
+	    STEP_DONE)
 		taking->flags |= STACK_PYTHON_CUT_OFF;
 }
 

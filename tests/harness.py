@@ -29,9 +29,9 @@ def environment(driver=STANDIN, **extra):
     return {**inherited, **found, **{k: str(v) for k, v in extra.items()}}
 
 
-def python(code):
+def python(code, interpreter=sys.executable):
     """A command that runs `code` with tests/workload.py's names in scope."""
-    return [sys.executable, "-S", "-c", "from workload import *\n" + textwrap.dedent(code)]
+    return [interpreter, "-S", "-c", "from workload import *\n" + textwrap.dedent(code)]
 
 
 def check_clean(stderr):
@@ -93,6 +93,10 @@ class Trace:
 
     def lost(self):
         return self.value("SELECT total(count) FROM diagnostics WHERE code = 'lost_calls'")
+
+    def stack(self, stack_id, columns="function", where="1"):
+        sql = f"SELECT {columns} FROM frames WHERE stack_id = ? AND {where} ORDER BY depth"
+        return (self.rows if "," in columns else self.column)(sql, stack_id)
 
     def report(self, name, *options):
         return json.loads(gpbpf("stats", "-r", name, "-f", "json", *options, self.path).stdout)
@@ -199,3 +203,12 @@ def attach(code, *options, driver=STANDIN, env=None, **variables):
     trace.pid, trace.stdout = target.pid, said
     assert target.finish() == 0
     return trace
+
+
+def build(source, output, *options, compiler="cc"):
+    """Compiles one of tests/programs, which tests need in several forms."""
+    source = ROOT / "tests/programs" / source
+    subprocess.run(
+        [compiler, "-D_GNU_SOURCE", source, "-o", output, *map(str, options)], check=True
+    )
+    return Path(output).resolve()

@@ -25,6 +25,10 @@ $(FIXTURES)/nvml/libnvidia-ml.so.1: tests/standin/nvml.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -o $@ $<
 
+$(FIXTURES)/cupti/libcupti.so.13: tests/standin/cupti.c $(FIXTURES)/GUARD_FIRST/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) $(CUDA_HEADERS) -shared -fPIC -o $@ $^
+
 $(WORKLOADS): $(FIXTURES)/%: tests/workloads/%.c tests/workloads/driver_api.h
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -fomit-frame-pointer -pthread -o $@ $<
@@ -52,8 +56,9 @@ test: packages
 test-sanitized:
 	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)'
 
-test-outside: all fixtures
+test-outside: packages
 	tests/fetch-outside $(OUTSIDE)
+	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13
 	$(PYTEST) tests/outside
 
 bench: all fixtures $(BUILD)/bare_probe

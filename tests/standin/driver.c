@@ -165,6 +165,8 @@ int standin_call_back(void *stream, void (*function)(void *), void *argument)
 int standin_wait_for_gpu(void)
 {
 	wait_until(busy_until_ns);
+	if (standin_observer)
+		standin_observer(&(struct standin_work){ WORK_SYNC });
 	return standin_succeed();
 }
 

@@ -11,7 +11,8 @@ struct standin_work {
 		WORK_KERNEL,
 		WORK_GRAPH,
 		WORK_COPY,
-		WORK_MEMSET
+		WORK_MEMSET,
+		WORK_SYNC
 	} kind;
 	const char *name;
 	uint64_t bytes;
