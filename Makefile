@@ -14,6 +14,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-init
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGPBPF_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 LINK_LIBRARIES = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+STATIC_LIBRARIES = -Wl,-Bstatic,--start-group -liberty \
+	$(filter-out -lm -lpthread -ldl,$(shell pkg-config --static --libs $(LIBRARIES))) \
+	-Wl,--end-group,-Bdynamic -lm
 HARDENING := -fstack-protector-strong
 BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
@@ -21,12 +24,19 @@ SOURCES := $(filter-out user/inject/%,$(wildcard uprobes/*.c user/*.c user/*/*.c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MODULES := $(filter-out $(BUILD)/user/main.o,$(OBJECTS))
 
-.PHONY: all clean
+.PHONY: all portable clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/gpbpf
 
 $(BUILD)/gpbpf: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LINK_LIBRARIES)
+	@echo LINK $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LINK_LIBRARIES)
+
+portable: $(BUILD)/portable/gpbpf
+
+$(BUILD)/portable/gpbpf: $(OBJECTS)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -s -Wl,-z,relro,-z,now -o $@ $^ $(STATIC_LIBRARIES)
 
 $(BUILD)/%.o: %.c $(BUILD)/gpbpf.skel.h
 	@mkdir -p $(@D)

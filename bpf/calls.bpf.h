@@ -316,6 +316,7 @@ INLINE void on_library_site(const struct pt_regs *registers, struct thread *thre
 		end_record(call, (__s32)registers->ax);
 	} else {
 		read_entry(call, registers, thread, site, spec);
+		call->header.result = (__s32)registers->ax;
 		if (site.role == SITE_ENTRY_BLIND)
 			call->header.flags |= CALL_HAS_NO_EXIT_SITE;
 	}

@@ -6,7 +6,7 @@
 
 INLINE void inherit_python(__u32 pid, __u32 ppid)
 {
-	const struct python_process *python = bpf_map_lookup_elem(&pythons, &ppid);
+	const struct python_process *python = python_of(ppid);
 
 	if (python)
 		bpf_map_update_elem(&pythons, &pid, python, BPF_ANY);

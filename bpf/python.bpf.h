@@ -45,6 +45,12 @@ struct {
 /* User space changes it when it forgets the codes, so that each is sent again. */
 __u64 code_epoch;
 
+/* Old kernels take a key only from the stack. */
+INLINE const struct python_process *python_of(__u32 pid)
+{
+	return bpf_map_lookup_elem(&pythons, &pid);
+}
+
 INLINE __u64 mix(__u64 hash, __u64 word)
 {
 	return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
@@ -178,6 +184,18 @@ INLINE __u64 identify_code(struct task_struct *other, const struct taking *takin
 	return code.id;
 }
 
+INLINE __u64 first_instruction(struct task_struct *other, const struct python_layout *layout,
+                               __u64 frame, __u64 code)
+{
+	if (!layout->code_copies)
+		return code + layout->code_instructions;
+
+	__u32 index = read_word(other, frame + layout->frame_copy_index);
+
+	/* The array begins with its length. */
+	return read_word(other, read_word(other, code + layout->code_copies) + 8 + 8ULL * index);
+}
+
 INLINE enum step send_python_frame(struct task_struct *other, struct taking *taking,
                                    const struct python_layout *layout)
 {
@@ -199,8 +217,9 @@ INLINE enum step send_python_frame(struct task_struct *other, struct taking *tak
 		return STEP_FAILED;
 	piece->code = id;
 	piece->is_entry = version < 11 || (version == 11 ? mark : !id);
-	piece->instruction = version > 10 ? instruction - code - layout->code_instructions
-	                                  : instruction << (version == 10);
+	piece->instruction = version > 10
+	                             ? instruction - first_instruction(other, layout, frame, code)
+	                             : instruction << (version == 10);
 	submit(piece);
 	if (!read_memory(other, &taking->cursor, sizeof(__u64), frame + layout->frame_previous))
 		return STEP_FAILED;

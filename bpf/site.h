@@ -54,6 +54,7 @@ enum slot {
 	SLOT_COUNT,
 	SLOT_BLOB, /* points to a name, a description or an array, which is copied */
 	SLOT_TOTAL,
+	SLOT_STACK_POINTER = SLOT_STREAM, /* outside libcuda */
 };
 
 enum geometry_source {

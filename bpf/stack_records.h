@@ -116,6 +116,8 @@ struct python_layout {
 	__u32 code_line_table;
 	__u32 code_first_line;
 	__u32 code_instructions;
+	__u32 code_copies; /* only without the GIL: each thread runs its own copy of the code */
+	__u32 frame_copy_index;
 	__u32 bytes_size;
 	__u32 bytes_data;
 	__u32 string_length;

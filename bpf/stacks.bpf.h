@@ -36,7 +36,7 @@ INLINE enum step take_step(struct task_struct *other, struct taking *taking, enu
 	if (stage == STAGE_PAGES)
 		return send_page(other, taking);
 
-	const struct python_process *python = bpf_map_lookup_elem(&pythons, &taking->pid);
+	const struct python_process *python = python_of(taking->pid);
 
 	if (!python)
 		return STEP_FAILED;
@@ -108,7 +108,7 @@ INLINE __u64 top_of_stack(struct task_struct *task, __u64 stack_pointer, __u64 t
 INLINE void send_python_frames(struct task_struct *task, const bool is_current,
                                struct taking *taking)
 {
-	const struct python_process *python = bpf_map_lookup_elem(&pythons, &taking->pid);
+	const struct python_process *python = python_of(taking->pid);
 	struct task_struct *other = is_current ? NULL : task;
 
 	if (!python)

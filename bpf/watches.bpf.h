@@ -86,8 +86,7 @@ INLINE void describe_wait(struct turn_record *turn, struct task_struct *task, co
 	           !bpf_probe_read_user(&fd, sizeof(fd), (void *)call.first)) {
 		describe_file(turn, task, fd);
 	} else if (subject == SUBJECT_FUTEX) {
-		const struct python_process *python =
-			bpf_map_lookup_elem(&pythons, &turn->header.pid);
+		const struct python_process *python = python_of(turn->header.pid);
 
 		if (python && call.first - python->runtime < python->runtime_size)
 			turn->header.flags |= TURN_AWAITS_GIL;

@@ -39,7 +39,15 @@ $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(MODULES)
 $(BUILD)/bare_probe: $(BUILD)/tests/bench/bare_probe.o $(MODULES)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_LIBRARIES)
 
-.PHONY: packages fixtures demo test test-sanitized test-outside bench lint
+$(BUILD)/portable/learn_names: $(BUILD)/tests/gpu/learn_names.o $(MODULES) | portable
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LIBRARIES)
+
+$(BUILD)/portable/census.so: tests/gpu/census.c user/inject/cupti_search.c | portable
+	$(CC) $(FIXTURE_FLAGS) -I. $(CUDA_HEADERS) -shared -fPIC -o $@ $^
+
+gpu-kit: $(BUILD)/portable/learn_names $(BUILD)/portable/census.so
+
+.PHONY: gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
 fixtures: $(STANDINS) $(WORKLOADS)
 
 packages:
@@ -58,11 +66,19 @@ test-sanitized:
 
 test-outside: packages
 	tests/fetch-outside $(OUTSIDE)
-	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13
+	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13 gpu-kit
 	$(PYTEST) tests/outside
 
+GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_TIMEOUT=300 $(PYTHON) -m pytest -q --color=no -p no:cacheprovider
+
+test-kernels: all fixtures $(BUILD)/unit
+	packaging/install-packages qemu-system-x86 busybox-static xz-utils
+	for version in 6.1 6.12; do tests/guest/fetch-kernel $$version $(OUTSIDE)/linux-$$version || exit; done
+	tests/guest/run $(OUTSIDE)/linux-6.1 '' '$(GUEST_PYTEST) tests/guest'
+	tests/guest/run $(OUTSIDE)/linux-6.12 preempt=full '$(GUEST_PYTEST) tests/guest'
+
 bench: all fixtures $(BUILD)/bare_probe
-	packaging/install-packages bpftrace
+	packaging/install-packages bpftrace linux-perf
 	tests/fetch-outside $(OUTSIDE) drivers
 	$(ISOLATED) $(PYTHON) tests/bench/run.py $(BENCH)
 

@@ -1,9 +1,13 @@
-/* bare_probe LIBCUDA 1|2: the floor. Holds empty probes on the launch's sites until its input ends.
+/*
+ * The floors. Until its input ends, `bare_probe LIBCUDA 1|2` holds empty probes on the launch's
+ * sites, and `bare_probe scheduler` empty programs on the tracepoints that gpbpf uses.
  */
 #include "uprobes/sites.h"
 #include "user/capture/multi_link.h"
 #include "user/symbols/elf_file.h"
 
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 
 static bool find_launch_sites(int fd, struct sites *sites)
@@ -22,17 +26,32 @@ static bool find_launch_sites(int fd, struct sites *sites)
 	return found;
 }
 
-int main(int count, char **arguments)
+static bool attach_to_launches(const char *path, int count)
 {
 	struct sites sites;
 
-	if (count != 3 || !find_launch_sites(open(arguments[1], O_RDONLY), &sites))
-		return EXIT_FAILURE;
+	return find_launch_sites(open(path, O_RDONLY), &sites) &&
+	       multi_link__create(multi_link__load_empty_program(), path,
+	                          (uint64_t[]){ sites.entry.offset, sites.exit.offset }, NULL,
+	                          count, 0) >= 0;
+}
 
-	uint64_t offsets[] = { sites.entry.offset, sites.exit.offset };
+static bool attach_to_tracepoint(const char *name)
+{
+	const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		                                { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_RAW_TP,
+	            .attach_btf_id = libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP));
 
-	if (multi_link__create(multi_link__load_empty_program(), arguments[1], offsets, NULL,
-	                       *arguments[2] - '0', 0) < 0)
+	return bpf_raw_tracepoint_open(NULL, bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL",
+	                                                   return_zero, 2, &options)) >= 0;
+}
+
+int main(int count, char **arguments)
+{
+	if (count == 3 ? !attach_to_launches(arguments[1], *arguments[2] - '0')
+	               : !attach_to_tracepoint("sched_switch") ||
+	                         !attach_to_tracepoint("sched_waking"))
 		return EXIT_FAILURE;
 	fputs("attached\n", stderr);
 	while (getchar() != EOF)

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import host_cost
 import launch_cost
 import recorder_cost
 from harness import Process
@@ -13,6 +14,9 @@ PARTS = {
     "links": launch_cost.measure_links,
     "flood": recorder_cost.measure_flood,
     "latency": recorder_cost.measure_latency,
+    "python": host_cost.measure_python,
+    "switches": host_cost.measure_switches,
+    "stacks": host_cost.measure_stacks,
 }
 
 with tempfile.TemporaryDirectory() as folder:

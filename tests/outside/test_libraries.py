@@ -29,8 +29,9 @@ def nvtx_program(*options):
     return build("nvtx.c", "nvtx", "-O2", "-I", TOOLKIT / "include", *options)
 
 
-def test_nvtx_through_the_symbols_of_nvidias_library():
-    trace = record([nvtx_program(*LINKED)], driver=TOOLKIT / "lib")
+@pytest.mark.parametrize("options", [("-O0",), LINKED], ids=["symbols", "linked"])
+def test_nvtx_through_symbols(options):
+    trace = record([nvtx_program(*options)], driver=TOOLKIT / "lib")
     assert trace.rows(RANGES) == [*COMMON, (None, None, "PushPop", 1), LAST]
 
 

@@ -99,7 +99,8 @@ static void observe(const struct standin_work *work)
 {
 	static uint32_t last_correlation;
 	CUpti_CallbackId id = work->kind + 1;
-	CUpti_CallbackData call = { CUPTI_API_ENTER,
+	CUpti_CallbackData call = { CUPTI_API_ENTER, .functionParams = &work->handle,
+		                    .symbolName = work->name,
 		                    .correlationId = __sync_add_and_fetch(&last_correlation, 7) };
 
 	if (has_callback[id])

@@ -70,6 +70,7 @@ static int queue(struct standin_work work, const void *handle)
 
 	uint64_t now = now_ns();
 
+	work.handle = handle;
 	work.name = handle ? standin_name_of(handle) : NULL;
 	work.start_ns = busy_until_ns > now ? busy_until_ns : now;
 	work.end_ns = work.start_ns + work_ns;

@@ -17,6 +17,7 @@ struct standin_work {
 	const char *name;
 	uint64_t bytes;
 	uint64_t start_ns, end_ns;
+	const void *handle;
 };
 
 extern PUBLIC void (*standin_observer)(const struct standin_work *work);

@@ -11,7 +11,8 @@ enum {
 	RESCAN_INTERVAL_MS = 1000,
 	PROGRAM_RUN_MS = 5, /* ample for a program that has begun to end */
 	HURRIED_INTERVAL_MS = 2,
-	INSPECTION_WAIT_MS = 400,
+	INSPECTION_WAIT_MS = 300,
+	URGENT_INSPECTION_WAIT_MS = 3000,
 	SNAPSHOT_WAIT_MS = 250,
 	LAST_GPU_TIMES_WAIT_MS = 250,
 };
@@ -33,19 +34,6 @@ struct capture {
 	int64_t mappings_read_ns;
 };
 
-static int on_record(void *context, void *record, size_t size)
-{
-	struct capture *capture = context;
-	const struct record_header *header = record;
-
-	host__take(capture->host, capture->model, record, size);
-	/* The function that `--probe` names can be in a process that never uses CUDA. */
-	if (header->type == RECORD_PROCESS_FOUND &&
-	    interests__has_probes(&capture->options->interests))
-		coverage__want(capture->coverage, (pid_t)header->pid, false);
-	return --capture->pass_budget ? 0 : -EAGAIN;
-}
-
 static int on_alert(void *context, void *record, size_t size)
 {
 	struct capture *capture = context;
@@ -66,6 +54,34 @@ static void on_mapping(void *context, const struct mapped_file *file)
 	host__note_file(capture->host, file);
 	if (capture->options->interests.cuda)
 		drivers__on_mapping(capture->drivers, file, capture->mappings_read_ns);
+}
+
+static void read_mappings(struct capture *capture)
+{
+	int64_t now = now_ns();
+
+	if (capture->mmap_watch)
+		mmap_watch__consume(capture->mmap_watch);
+	else if (now - capture->mappings_read_ns >= RESCAN_INTERVAL_MS * NS_PER_MS)
+		on_mapping(capture, NULL);
+	else
+		return;
+	capture->mappings_read_ns = now;
+}
+
+static int on_record(void *context, void *record, size_t size)
+{
+	struct capture *capture = context;
+	const struct record_header *header = record;
+
+	if (host__needs_mappings(capture->host, record, size))
+		read_mappings(capture);
+	host__take(capture->host, capture->model, record, size);
+	/* The function that `--probe` names can be in a process that never uses CUDA. */
+	if (header->type == RECORD_PROCESS_FOUND &&
+	    interests__has_probes(&capture->options->interests))
+		coverage__want(capture->coverage, (pid_t)header->pid, false);
+	return --capture->pass_budget ? 0 : -EAGAIN;
 }
 
 static void watch_mappings(struct capture *capture)
@@ -195,10 +211,11 @@ static bool read_ring(struct capture *capture, struct ring_buffer *ring)
 
 static bool read_records(struct capture *capture)
 {
+	int64_t known_ns = capture->mmap_watch ? capture->mappings_read_ns : now_ns();
+
 	if (!read_ring(capture, capture->records))
 		return false;
-	host__settle(capture->host, capture->model,
-	             capture->mmap_watch ? capture->mappings_read_ns : now_ns());
+	host__settle(capture->host, capture->model, known_ns);
 	FOR_EACH_ITEM(struct note, note, capture->notes)
 		deliver_note(capture->model, note);
 	g_array_set_size(capture->notes, 0);
@@ -216,19 +233,6 @@ static void read_alerts(struct capture *capture)
 	if (read_ring(capture, capture->alerts))
 		capture->alerts_read_ns = now;
 	coverage__tidy(capture->coverage);
-}
-
-static void read_mappings(struct capture *capture)
-{
-	int64_t now = now_ns();
-
-	if (capture->mmap_watch)
-		mmap_watch__consume(capture->mmap_watch);
-	else if (now - capture->mappings_read_ns >= RESCAN_INTERVAL_MS * NS_PER_MS)
-		on_mapping(capture, NULL);
-	else
-		return;
-	capture->mappings_read_ns = now;
 }
 
 static void work(struct capture *capture, int fd, bool take_records, int wait_ms)
@@ -253,13 +257,13 @@ void capture__work(struct capture *capture, int fd, bool take_records)
 	work(capture, fd, take_records, READ_INTERVAL_MS);
 }
 
-static void work_for(struct capture *capture, int limit_ms, bool only_while_busy)
+static void work_for(struct capture *capture, int limit_ms, bool (*only_while)(const struct host *))
 {
 	int64_t deadline_ns = now_ns() + limit_ms * NS_PER_MS;
 
 	do
 		work(capture, -1, true, HURRIED_INTERVAL_MS);
-	while (now_ns() < deadline_ns && (!only_while_busy || host__is_busy(capture->host)));
+	while (now_ns() < deadline_ns && (!only_while || only_while(capture->host)));
 }
 
 void capture__snapshot(struct capture *capture, const char *moment)
@@ -267,7 +271,7 @@ void capture__snapshot(struct capture *capture, const char *moment)
 	if (!model__counts(capture->model).processes)
 		return;
 	host__begin_snapshot(capture->host, capture->model, moment);
-	work_for(capture, SNAPSHOT_WAIT_MS, true);
+	work_for(capture, SNAPSHOT_WAIT_MS, host__takes_snapshot);
 	host__end_snapshot(capture->host);
 }
 
@@ -279,8 +283,10 @@ void capture__start(struct capture *capture, struct model *model)
 	do
 		read_mappings(capture);
 	while (!read_records(capture));
-	if (!capture->options->command)
-		work_for(capture, INSPECTION_WAIT_MS, true);
+	if (!capture->options->command) {
+		work_for(capture, INSPECTION_WAIT_MS, host__reads_files);
+		work_for(capture, URGENT_INSPECTION_WAIT_MS, host__reads_urgent_files);
+	}
 	capture->alerts_read_ns = now_ns();
 	model__start(model, capture->alerts_read_ns);
 	kernel->recording = true;
@@ -343,7 +349,7 @@ void capture__stop(struct capture *capture)
 
 	kernel->stop_ns = end_ns;
 	if (kernel->is_lingering && model__counts(capture->model).cuda_processes)
-		work_for(capture, LAST_GPU_TIMES_WAIT_MS, false);
+		work_for(capture, LAST_GPU_TIMES_WAIT_MS, NULL);
 	kernel->is_lingering = false;
 	g_usleep(PROGRAM_RUN_MS * 1000UL);
 	/* This makes room for what the threads still hold. */

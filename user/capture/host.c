@@ -69,6 +69,15 @@ struct libraries *host__libraries(struct host *host)
 	return host->libraries;
 }
 
+bool host__needs_mappings(const struct host *host, const void *record, size_t size)
+{
+	const struct call_record *call = record;
+
+	return call->header.type == RECORD_LIBRARY_CALL && size > sizeof(*call) &&
+	       !((const struct blob *)(call + 1))->size && call->slots[SLOT_BLOB] &&
+	       apis__get(host->apis, call->header.api)->variant.export->operation <= OP_NVTX_END;
+}
+
 /* With no tool loaded nothing reads an NVTX name, so its page may never have been brought in. */
 static void take_with_unread_text(struct host *host, struct model *model,
                                   const struct call_record *call)
@@ -80,6 +89,7 @@ static void take_with_unread_text(struct host *host, struct model *model,
 	uint64_t address = call->slots[SLOT_BLOB];
 
 	*copy = *call;
+	mappings__settle(host->mappings, (int64_t)call->start_ns);
 	if (address_spaces__read_constant(host->spaces, pid, address, blob->bytes,
 	                                  MAX_TEXT_BYTES - sizeof(gunichar)))
 		blob->size = MAX_TEXT_BYTES;
@@ -91,12 +101,10 @@ static void take_library_call(struct host *host, struct model *model,
 {
 	enum operation operation =
 		apis__get(host->apis, call->header.api)->variant.export->operation;
-	const struct blob *blob = (const void *)(call + 1);
 
 	if (operation == OP_PROBE && call->header.flags & CALL_HAS_NO_EXIT_SITE)
 		return_sites__note_entry(host->return_sites, call);
-	if (operation <= OP_NVTX_END && size > sizeof(*call) && !blob->size &&
-	    call->slots[SLOT_BLOB])
+	if (host__needs_mappings(host, call, size))
 		take_with_unread_text(host, model, call);
 	else
 		model__take(model, call, size);
@@ -153,11 +161,19 @@ int host__fd(const struct host *host)
 	return inspector__fd(host->inspector);
 }
 
-bool host__is_busy(const struct host *host)
+bool host__reads_files(const struct host *host)
 {
-	if (host->programs->skeleton->bss->snapshot_ns)
-		return host->onlooker && onlooker__is_hurrying(host->onlooker);
-	return inspector__is_busy(host->inspector);
+	return inspector__is_busy(host->inspector, false);
+}
+
+bool host__reads_urgent_files(const struct host *host)
+{
+	return inspector__is_busy(host->inspector, true);
+}
+
+bool host__takes_snapshot(const struct host *host)
+{
+	return host->onlooker && onlooker__is_hurrying(host->onlooker);
 }
 
 void host__start(struct host *host)

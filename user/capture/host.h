@@ -15,13 +15,16 @@ struct libraries *host__libraries(struct host *host);
 
 /* Hands a record of the ring to the model, and takes what concerns the host from it. */
 void host__take(struct host *host, struct model *model, const void *record, size_t size);
+/* Whether the mappings up to its time must be noted before it is taken. */
+bool host__needs_mappings(const struct host *host, const void *record, size_t size);
 void host__note_file(struct host *host, const struct mapped_file *file);
 /* Every record and mapping from before this time has been given. */
 void host__settle(struct host *host, struct model *model, int64_t time_ns);
 /* Readable when there is something to settle. */
 int host__fd(const struct host *host);
-/* Files are still being read, or a snapshot is still being taken. */
-bool host__is_busy(const struct host *host);
+bool host__reads_files(const struct host *host);
+bool host__reads_urgent_files(const struct host *host);
+bool host__takes_snapshot(const struct host *host);
 
 /* Once the kernel side is recording. */
 void host__start(struct host *host);

@@ -22,7 +22,7 @@ struct inspector {
 	GThreadPool *pool;
 	GAsyncQueue *finished;
 	int doorbell;
-	int unfinished;
+	int unfinished, urgent;
 };
 
 static void file__free(struct file *file)
@@ -125,6 +125,7 @@ void inspector__note_mapping(struct inspector *inspector, pid_t pid, const struc
 	file->is_urgent = file->probes || is_likely_wanted(binary->path);
 	g_hash_table_insert(inspector->files, (void *)binary, file);
 	inspector->unfinished++;
+	inspector->urgent += file->is_urgent;
 	g_thread_pool_push(inspector->pool, file, NULL);
 }
 
@@ -150,6 +151,7 @@ void inspector__work(struct inspector *inspector)
 		const struct binary *binary = file->binary;
 
 		inspector->unfinished--;
+		inspector->urgent -= file->is_urgent;
 		file->is_back = true;
 		file->attached_ns = libraries__attach(inspector->libraries, binary->fd,
 		                                      binary->path, file->inspection);
@@ -163,7 +165,7 @@ void inspector__work(struct inspector *inspector)
 	}
 }
 
-bool inspector__is_busy(const struct inspector *inspector)
+bool inspector__is_busy(const struct inspector *inspector, bool with_urgent_file)
 {
-	return inspector->unfinished;
+	return with_urgent_file ? inspector->urgent : inspector->unfinished;
 }

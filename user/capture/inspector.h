@@ -19,4 +19,5 @@ void inspector__note_fork(struct inspector *inspector, pid_t pid, pid_t parent);
 /* Readable when inspections have finished. */
 int inspector__fd(const struct inspector *inspector);
 void inspector__work(struct inspector *inspector);
-bool inspector__is_busy(const struct inspector *inspector);
+/* With any file, or with one whose name suggests that it has what we want. */
+bool inspector__is_busy(const struct inspector *inspector, bool with_urgent_file);

@@ -22,3 +22,7 @@ $(BUILD)/libgpbpf-cupti.so: $(addprefix user/inject/,cupti.c cupti_search.c gpu_
 	$(INJECT) $(CUDA_HEADERS)
 
 all: $(OPT_IN_LIBRARIES)
+portable: $(OPT_IN_LIBRARIES:$(BUILD)/%=$(BUILD)/portable/%)
+
+$(BUILD)/portable/libgpbpf-%.so: $(BUILD)/libgpbpf-%.so
+	@install -D -s $< $@

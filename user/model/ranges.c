@@ -20,6 +20,8 @@ struct ranges {
 	struct range_row sole;
 	int64_t without_id;
 	guint open;
+	GHashTable *called;            /* NVTX functions */
+	struct call_record first_call; /* the latest call, if it was its function's first */
 };
 
 static struct ranges *ranges_of(struct process *process)
@@ -28,6 +30,7 @@ static struct ranges *ranges_of(struct process *process)
 		process->ranges = g_new0(struct ranges, 1);
 		process->ranges->nested = integer_map_new(g_array_unref);
 		process->ranges->started = integer_map_new(g_free);
+		process->ranges->called = integer_map_new(NULL);
 	}
 	return process->ranges;
 }
@@ -55,6 +58,7 @@ void ranges__close(struct process *process)
 		write_range(process, ranges->sole, NONE);
 	g_hash_table_unref(ranges->nested);
 	g_hash_table_unref(ranges->started);
+	g_hash_table_unref(ranges->called);
 	g_free(ranges);
 }
 
@@ -208,7 +212,7 @@ static void abandon_deeper(struct process *process, int64_t thread, uint64_t sta
 static void take_probe(const struct library_call *call, struct range_row row)
 {
 	struct process *process = call->thread->process;
-	uint64_t stack_pointer = call->record->slots[SLOT_SUBJECT];
+	uint64_t stack_pointer = call->record->slots[SLOT_STACK_POINTER];
 
 	row.kind = RANGE_PROBE;
 	if (!call->record->start_ns) {
@@ -219,6 +223,28 @@ static void take_probe(const struct library_call *call, struct range_row row)
 	row.name = interner__write(process->model->labels, call->api->symbol);
 	abandon_deeper(process, row.thread, stack_pointer);
 	push(process, row, stack_pointer);
+}
+
+/*
+ * A library's first NVTX call goes to a stub, which sets NVTX up and calls the function again:
+ * from deeper in the stack, or by a jump. The register that held the stub's address is then 0.
+ */
+static bool repeats_first_call(struct ranges *ranges, const struct call_record *call)
+{
+	struct call_record *first = &ranges->first_call;
+	uint64_t was = first->slots[SLOT_STACK_POINTER], is = call->slots[SLOT_STACK_POINTER];
+
+	if (g_hash_table_add(ranges->called, KEY(call->header.api))) {
+		*first = *call;
+		return false;
+	}
+	if (first->header.tid != call->header.tid)
+		return false;
+	first->header.tid = 0;
+	return first->header.api == call->header.api &&
+	       first->slots[SLOT_BLOB] == call->slots[SLOT_BLOB] &&
+	       first->slots[SLOT_OTHER] == call->slots[SLOT_OTHER] &&
+	       (is < was || (is == was && first->header.result && !call->header.result));
 }
 
 void ranges__take(const struct library_call *call)
@@ -238,7 +264,7 @@ void ranges__take(const struct library_call *call)
 		take_nccl(call, row);
 	} else if (operation == OP_NVTX_SHIM) {
 		take_from_shim(call, row);
-	} else {
+	} else if (!repeats_first_call(ranges_of(process), record)) {
 		row.name = label_of(call, 0);
 		take_nvtx(process, (enum nvtx_event)(operation - OP_NVTX_MARK), row,
 		          record->slots[SLOT_OTHER], 0);

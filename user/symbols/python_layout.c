@@ -52,7 +52,8 @@ static const struct description {
 	    .thread_id = 27, .thread_frame = 26,
 	    .frame_previous = 32, .frame_code = 33, .frame_instruction = 34, .frame_mark = 36,
 	    .code_name = 41, .code_file = 40, .code_line_table = 43, .code_first_line = 44,
-	    .code_instructions = 48, .bytes_size = 75, .bytes_data = 76,
+	    .code_instructions = 48, .code_copies = 49, .frame_copy_index = 38,
+	    .bytes_size = 75, .bytes_data = 76,
 	    .string_length = 79, .string_state = 78, .string_ascii_data = 80 }, 11 },
 };
 /* clang-format on */
