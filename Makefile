@@ -7,7 +7,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell packaging/find-bpftool)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib
+LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can install pkg-config first.
@@ -21,7 +21,9 @@ HARDENING := -fstack-protector-strong
 BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(filter-out user/inject/%,$(wildcard uprobes/*.c user/*.c user/*/*.c))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PROTOCOLS := $(patsubst %.proto,$(BUILD)/%.pb-c.c,$(wildcard user/*/*.proto))
+GENERATED := $(BUILD)/gpbpf.skel.h $(BUILD)/syscall_names.h $(PROTOCOLS)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTOCOLS:.c=.o)
 MODULES := $(filter-out $(BUILD)/user/main.o,$(OBJECTS))
 
 .PHONY: all portable clean
@@ -38,13 +40,22 @@ $(BUILD)/portable/gpbpf: $(OBJECTS)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -s -Wl,-z,relro,-z,now -o $@ $^ $(STATIC_LIBRARIES)
 
-$(BUILD)/%.o: %.c $(BUILD)/gpbpf.skel.h
+$(BUILD)/%.o: %.c $(GENERATED)
 	@mkdir -p $(@D)
 	@echo CC $<
 	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/user/store/rows.o: user/store/schema.sql
-$(BUILD)/uprobes/syscalls.o: $(BUILD)/syscall_names.h
+$(BUILD)/user/exports/flame_graph.o: user/exports/flame_graph.js
+$(BUILD)/user/exports/html.o: user/exports/page.css
+$(BUILD)/user/exports/nsys.o: $(wildcard user/exports/*.sql)
+
+$(PROTOCOLS): $(BUILD)/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(BUILD) $<
+
+$(PROTOCOLS:.c=.o): %.o: %.c
+	@$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/syscall_names.h:
 	@mkdir -p $(@D)

@@ -85,12 +85,13 @@ bench: all fixtures $(BUILD)/bare_probe
 C_FILES = $(shell find bpf tests uprobes user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell grep -rlI '^\#!/bin/sh' .ci bpf packaging tests)
 
-lint: $(BUILD)/gpbpf.skel.h $(BUILD)/syscall_names.h
+lint: $(GENERATED)
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
 		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(CUDA_HEADERS) -fno-caret-diagnostics
 	clang-tidy --quiet bpf/gpbpf.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 	shellcheck $(SCRIPTS)
+	tsc --noEmit --strict --noUnusedLocals --allowJs --checkJs --target es2019 user/exports/*.js
 	$(OUTSIDE)/venv/bin/ruff check --no-cache tests
 	$(OUTSIDE)/venv/bin/ruff format --no-cache --check tests
 

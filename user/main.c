@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 
-static const struct command *const commands[] = { &record_command, &stats_command,
-	                                          &status_command };
+static const struct command *const commands[] = { &record_command,  &stats_command,
+	                                          &explain_command, &diff_command,
+	                                          &export_command,  &status_command };
 
 static void print_usage(FILE *out)
 {

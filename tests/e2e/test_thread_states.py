@@ -2,7 +2,6 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from harness import FIXTURES, Recorder, Target, attach, record
@@ -80,18 +79,9 @@ def test_a_hog_on_the_same_core_is_named(forked):
     check_runnable(trace, f"CPU held by hog ({hog.pid})")
 
 
-@pytest.fixture
-def quota():
-    legacy = Path("/sys/fs/cgroup/cpu")
-    group = (legacy if legacy.is_dir() else legacy.parent) / f"gpbpf-test-{os.urandom(4).hex()}"
-    group.mkdir()
-    (group / ("cpu.cfs_quota_us" if legacy.is_dir() else "cpu.max")).write_text("30000")
-    yield group / "cgroup.procs"
-    group.rmdir()
-
-
 @each_process
-def test_a_quota_is_told_from_a_hog(quota, forked):
+def test_a_quota_is_told_from_a_hog(cgroup, forked):
+    quota = cgroup("cpu", {"cpu.cfs_quota_us": 30000}, {"cpu.max": 30000})
     prepare = f"\n    def prepare(): os.write(os.open('{quota}', os.O_WRONLY), b'0')"
     check_runnable(record(prepare + MEASURED.replace("FORKED", str(forked))), "cgroup throttled")
 

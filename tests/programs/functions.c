@@ -16,6 +16,7 @@ NVTX(nvtxRangePop)
 NVTX(nvtxRangeStartA)
 NVTX(nvtxRangeEnd)
 NVTX(nvtxMarkA)
+NVTX(ncclAllReduce)
 
 /* It has no instruction that the kernel emulates. */
 int nvtxMarkW(void)

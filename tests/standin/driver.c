@@ -16,7 +16,7 @@ int standin_is_shut_down;
 void (*standin_observer)(const struct standin_work *work);
 
 static _Thread_local int next_result __attribute__((tls_model("initial-exec")));
-static uint64_t work_ns, queue_limit_ns = UINT64_MAX;
+static uint64_t delay_ns, work_ns, queue_limit_ns = UINT64_MAX;
 static bool spins;
 static _Atomic uint64_t busy_until_ns;
 
@@ -38,6 +38,12 @@ PUBLIC void standin_set_work(uint64_t each_ns, uint64_t queue_ns, bool spin_in_w
 	spins = spin_in_waits;
 }
 
+/* How long the host spends in each allocation, module load, query and copy. */
+PUBLIC void standin_set_delay(uint64_t ns)
+{
+	delay_ns = ns;
+}
+
 static uint64_t now_ns(void)
 {
 	struct timespec now;
@@ -53,6 +59,13 @@ static void wait_until(uint64_t time_ns)
 	while (now_ns() < time_ns)
 		if (!spins)
 			clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+void standin_delay(void)
+{
+	for (uint64_t until_ns = delay_ns ? now_ns() + delay_ns : 0;
+	     until_ns && now_ns() < until_ns;)
+		;
 }
 
 int standin_succeed(void)
@@ -131,6 +144,7 @@ int standin_allocate(uint64_t *address, uint64_t size)
 {
 	static _Atomic uint64_t next = 0x7000000000;
 
+	standin_delay();
 	*address = atomic_fetch_add(&next, (size + 0x1ff) & ~UINT64_C(0xff));
 	return standin_succeed();
 }
@@ -173,11 +187,13 @@ int standin_wait_for_gpu(void)
 
 int standin_query(void)
 {
+	standin_delay();
 	return standin_succeed() ?: now_ns() < busy_until_ns ? NOT_READY : 0;
 }
 
 int standin_copy(uint64_t to, uint64_t from, uint64_t bytes)
 {
+	standin_delay();
 	return queue((struct standin_work){ WORK_COPY, .bytes = bytes }, NULL);
 }
 

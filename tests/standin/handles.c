@@ -142,6 +142,7 @@ int standin_load_module(uint64_t *module)
 {
 	static _Atomic uint64_t next = 0x6000000000;
 
+	standin_delay();
 	*module = atomic_fetch_add(&next, 0x100) + 0x100;
 	return standin_succeed();
 }

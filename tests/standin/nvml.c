@@ -42,6 +42,13 @@ int nvmlDeviceGetName(uintptr_t device, char *text, uint32_t size)
 	return 0;
 }
 
+int nvmlDeviceGetCudaComputeCapability(uintptr_t device, int *major, int *minor)
+{
+	*major = 9;
+	*minor = 0;
+	return 0;
+}
+
 int nvmlDeviceGetUtilizationRates(uintptr_t device, uint32_t rates[2])
 {
 	rates[0] = 40 + device;

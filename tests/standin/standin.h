@@ -24,5 +24,6 @@ extern PUBLIC void (*standin_observer)(const struct standin_work *work);
 
 /* 0, or the failure that a test has asked for. */
 int standin_succeed(void);
+void standin_delay(void);
 
 const char *standin_name_of(const void *handle);

@@ -116,6 +116,20 @@ static inline uint64_t hash_words(const void *words, size_t count)
 
 #define ARRAY_OF(type) g_array_new(false, true, sizeof(type))
 
+/* For sorting by an int64_t, which may be the first field of a struct. */
+static inline int compare_numbers(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* NULL past either end. */
+static inline void *item_at(const GPtrArray *array, int64_t index)
+{
+	return (uint64_t)index < array->len ? array->pdata[index] : NULL;
+}
+
 /* Defines `const char symbol[]` as a file's contents and a NUL. The Makefile names such files. */
 #define EMBED(symbol, path)                                                                        \
 	asm(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n.incbin \"" path             \

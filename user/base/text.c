@@ -97,6 +97,15 @@ char *text__duration(int64_t ns)
 	return scaled((double)ns / 1e9, "s");
 }
 
+char *text__wall_time(int64_t wall_ns, const char *format)
+{
+	g_autoptr(GDateTime) second = g_date_time_new_from_unix_local(wall_ns / NS_PER_S);
+	g_autoptr(GDateTime) moment =
+		second ? g_date_time_add(second, wall_ns % NS_PER_S / NS_PER_US) : NULL;
+
+	return moment ? g_date_time_format(moment, format) : NULL;
+}
+
 char *text__bytes(int64_t bytes)
 {
 	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -15,6 +15,8 @@ char *text__fit(const char *printable, int width);
 char *text__count(int64_t count);
 char *text__duration(int64_t ns);
 char *text__bytes(int64_t bytes);
+/* Local time, in a format of g_date_time_format(). NULL if it is out of range. */
+char *text__wall_time(int64_t wall_ns, const char *format);
 
 /* Quoted only if a shell would need it. */
 char *text__shell_word(const char *word);

@@ -33,6 +33,7 @@ struct library {
 	int (*utilization)(void *device, uint32_t *gpu_and_memory);
 	int (*memory)(void *device, struct nvml_memory *memory);
 	int (*power)(void *device, uint32_t *milliwatts);
+	int (*capability)(void *device, int *major, int *minor);
 	int (*clock)(void *device, int type, uint32_t *megahertz);
 	int (*throttle_reasons)(void *device, uint64_t *reasons);
 	int (*processes)(void *device, uint32_t *count, struct nvml_process *processes);
@@ -43,6 +44,7 @@ struct gpu {
 	char uuid[TEXT_BYTES];
 	char name[TEXT_BYTES];
 	int64_t memory_bytes;
+	int64_t capability;
 };
 
 /* Shared with the thread, which may outlive its owner. */
@@ -70,6 +72,7 @@ static bool library__load(struct library *library)
 	LOAD(utilization, "DeviceGetUtilizationRates");
 	LOAD(memory, "DeviceGetMemoryInfo");
 	LOAD(power, "DeviceGetPowerUsage");
+	LOAD(capability, "DeviceGetCudaComputeCapability");
 	LOAD(clock, "DeviceGetClockInfo");
 	if (!LOAD(throttle_reasons, "DeviceGetCurrentClocksEventReasons"))
 		LOAD(throttle_reasons, "DeviceGetCurrentClocksThrottleReasons");
@@ -91,6 +94,7 @@ static GArray *list_gpus(const struct library *library)
 	library->count(&count);
 	for (uint32_t i = 0; i < count; i++) {
 		struct gpu gpu = { 0 };
+		int major, minor;
 		struct nvml_memory memory;
 
 		if (library->handle(i, &gpu.handle) ||
@@ -100,6 +104,8 @@ static GArray *list_gpus(const struct library *library)
 			g_strlcpy(gpu.name, gpu.uuid, TEXT_BYTES);
 		gpu.memory_bytes =
 			WORKS(memory, gpu.handle, &memory) ? (int64_t)memory.total : NONE;
+		gpu.capability =
+			WORKS(capability, gpu.handle, &major, &minor) ? 10 * major + minor : NONE;
 		g_array_append_val(gpus, gpu);
 	}
 	return gpus;
@@ -222,7 +228,7 @@ void nvml__deliver(struct nvml *nvml, struct writer *writer, struct model *model
 
 		writer__add(writer, TABLE_GPU,
 		            &(struct gpu_row){ nvml->delivered_gpus, gpu->uuid, gpu->name,
-		                               gpu->memory_bytes });
+		                               gpu->memory_bytes, gpu->capability });
 	}
 	FOR_EACH_ITEM(struct gpu_reading_row, reading, nvml->readings)
 		writer__add(writer, TABLE_GPU_READING, reading);

@@ -60,6 +60,22 @@ bool option__choice(const char *option, const char *text, const char *const *cho
 	return !text || fail(error, "%s cannot be '%s': choose from %s", option, text, list);
 }
 
+bool option__percent(const char *option, const char *text, double *percent, GError **error)
+{
+	g_autofree char *word = g_strdelimit(g_strdup(text ?: ""), ",", '.');
+	char *rest;
+	double number = g_ascii_strtod(word, &rest);
+
+	if (!text)
+		return true;
+	if (rest == word || !(number >= 0 && number < 1e6) ||
+	    (*g_strstrip(rest) && strcmp(rest, "%") != 0))
+		return fail(error, "%s cannot be '%s': give a percentage, such as 5%%", option,
+		            text);
+	*percent = number;
+	return true;
+}
+
 GStrv option__items(char *const *lists)
 {
 	g_autoptr(GStrvBuilder) items = g_strv_builder_new();

@@ -15,7 +15,8 @@ struct command {
 	int (*run)(char **arguments, GError **error);
 };
 
-extern const struct command record_command, stats_command, status_command;
+extern const struct command record_command, stats_command, explain_command, diff_command,
+	export_command, status_command;
 
 /* Gives the arguments that are not options. Prints the help and exits if that is asked for. */
 GStrv command__parse(const struct command *command, const GOptionEntry *entries, char **arguments,
@@ -25,6 +26,7 @@ GStrv command__parse(const struct command *command, const GOptionEntry *entries,
 bool option__duration(const char *option, const char *text, int64_t *ns, GError **error);
 bool option__choice(const char *option, const char *text, const char *const *choices, int *index,
                     GError **error);
+bool option__percent(const char *option, const char *text, double *percent, GError **error);
 bool option__pids(char *const *lists, GArray **pids, GError **error);
 
 /* The items of options that are repeated, or separated by commas or spaces. */
@@ -36,26 +38,14 @@ struct filter_options {
 	GStrv pids;
 };
 
-#define FILTER_ENTRIES(options)                                                                       \
-	{ "from",                                                                                     \
-	  0,                                                                                          \
-	  0,                                                                                          \
-	  OPTION_TEXT,                                                                                \
-	  &(options).from,                                                                            \
-	  "Leave out what is before TIME from the start",                                             \
-	  "TIME" },                                                                                   \
-		{ "to",                                                                               \
-		  0,                                                                                  \
-		  0,                                                                                  \
-		  OPTION_TEXT,                                                                        \
-		  &(options).to,                                                                      \
-		  "Leave out what is after TIME from the start",                                      \
-		  "TIME" },                                                                           \
-		{ "pid", 'p', 0, OPTION_LIST, &(options).pids, "Only these processes", "PID[,PID]" }, \
-	{                                                                                             \
-		"range", 0, 0, OPTION_TEXT, &(options).range,                                         \
-			"Only within NVTX ranges of this name", "NAME"                                \
-	}
+/* clang-format off */
+#define PART_ENTRIES(options) \
+	{ "from", 0, 0, OPTION_TEXT, &(options).from, "Leave out what is before TIME from the start", "TIME" }, \
+	{ "to", 0, 0, OPTION_TEXT, &(options).to, "Leave out what is after TIME from the start", "TIME" }, \
+	{ "pid", 'p', 0, OPTION_LIST, &(options).pids, "Only these processes", "PID[,PID]" }
+#define FILTER_ENTRIES(options) PART_ENTRIES(options), \
+	{ "range", 0, 0, OPTION_TEXT, &(options).range, "Only within NVTX ranges of this name", "NAME" }
+/* clang-format on */
 
 /* GLib passes file names on as they are, whatever the locale. */
 #define OPTION_TEXT G_OPTION_ARG_FILENAME

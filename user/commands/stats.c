@@ -30,12 +30,14 @@ static GStrv default_reports(struct job *job)
 		g_strv_builder_add(names, "gpu_kernel_sum");
 	if (job__has(job, "SELECT 1 FROM api WHERE kind IN ('copy', 'memset')"))
 		g_strv_builder_add(names, "copy_sum");
+	if (job__has(job, "SELECT 1 FROM range WHERE kind = 0 AND style <> 2"))
+		g_strv_builder_add(names, "range_sum");
 	return g_strv_builder_end(names);
 }
 
 static int run_stats(char **arguments, GError **error)
 {
-	static const char *const formats[] = { "table", "csv", "json", NULL };
+
 	AUTO_FILTER struct filter_options filter = { 0 };
 	g_auto(GStrv) report_lists = NULL;
 	g_autofree char *format_name = NULL;
@@ -51,7 +53,7 @@ static int run_stats(char **arguments, GError **error)
 	};
 	g_auto(GStrv) paths = command__parse(&stats_command, entries, arguments, false, error);
 
-	if (!paths || !option__choice("--format", format_name, formats, &format, error))
+	if (!paths || !option__choice("--format", format_name, format_names, &format, error))
 		return EXIT_USAGE;
 	if (wants_list) {
 		list_reports();

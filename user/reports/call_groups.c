@@ -1,7 +1,5 @@
 #include "user/reports/call_groups.h"
 
-#include "user/reports/progress.h"
-
 /* Where the calls of one shape go. */
 struct route {
 	int64_t process;
@@ -17,7 +15,6 @@ struct scan {
 	struct node *node;
 	struct route *routes; /* by shape id */
 	int64_t shapes;
-	struct progress progress;
 };
 
 static void group__free(struct group *group)
@@ -62,7 +59,7 @@ GPtrArray *groups__list(GHashTable *groups)
 
 static void load_routes(struct scan *scan, struct call_groups *groups)
 {
-	scan->shapes = MAX(trace__value(scan->node->trace, "SELECT count(*) FROM shape"), 0) + 1;
+	scan->shapes = node__id_limit(scan->node, "shape");
 	scan->routes = g_new0(struct route, scan->shapes);
 	FOR_EACH_ROW(
 		row, scan->node->trace,
@@ -108,7 +105,6 @@ static void visit_call(void *context, const int64_t *values)
 	struct route *route = route_of(scan, values[0]);
 	int64_t duration_ns = values[1], bytes = values[2];
 
-	progress__step(&scan->progress);
 	if (!route ||
 	    (scan->node->is_filtered && !node__selects(scan->node, route->process, values[3])))
 		return;
@@ -156,14 +152,10 @@ static void settle_routes(struct scan *scan, struct call_groups *groups)
 
 static void scan_calls(struct scan *scan)
 {
-	scan->progress = progress__begin(
-		"reading calls", trace__value(scan->node->trace, "SELECT max(id) FROM call"));
-	trace__scan(scan->node->trace,
-	            scan->node->is_filtered
-	                    ? "SELECT visit(shape, duration_ns, bytes, time_ns) FROM call"
-	                    : "SELECT visit(shape, duration_ns, bytes) FROM call",
-	            visit_call, scan);
-	progress__end();
+	node__scan(scan->node, "call",
+	           scan->node->is_filtered ? "shape, duration_ns, bytes, time_ns"
+	                                   : "shape, duration_ns, bytes",
+	           visit_call, scan);
 }
 
 static void add_total(struct group *group, int64_t calls, int64_t total_ns)

@@ -7,6 +7,7 @@
 
 static void node__free(struct node *node)
 {
+	node__forget_stacks(node);
 	trace__free(node->trace);
 	g_hash_table_unref(node->excluded);
 	g_clear_pointer(&node->ranges, g_hash_table_unref);
@@ -185,6 +186,15 @@ bool node__selects(const struct node *node, int64_t process, int64_t time_ns)
 	         is_within(g_hash_table_lookup(node->ranges, KEY(process)), time_ns)));
 }
 
+void node__narrow(struct node *node, int64_t from_ns, int64_t to_ns)
+{
+	node->from_ns = MAX(node->from_ns, from_ns);
+	node->to_ns = MIN(node->to_ns, to_ns);
+	node->is_filtered = true;
+	trace__bind(node->trace, "from", node__since_ns(node));
+	trace__bind(node->trace, "to", node__until_ns(node));
+}
+
 static bool answer_selected(void *node, const int64_t *arguments)
 {
 	return node__selects(node, arguments[0], arguments[1]);
@@ -196,13 +206,12 @@ static bool apply_filter(struct job *job, const struct job_filter *filter, GErro
 
 	FOR_EACH_NODE(node, job) {
 		node->shift_ns = start_wall_of(node) - job->start_wall_ns - node->start_ns;
-		node->from_ns = filter->from_ns ? filter->from_ns - node->shift_ns : 0;
-		node->to_ns = filter->to_ns ? filter->to_ns - node->shift_ns : INT64_MAX;
+		node->to_ns = INT64_MAX;
+		node__narrow(node, filter->from_ns ? filter->from_ns - node->shift_ns : 0,
+		             filter->to_ns ? filter->to_ns - node->shift_ns : INT64_MAX);
 		node->is_filtered =
 			filter->from_ns || filter->to_ns || filter->pids || filter->range;
 		trace__bind(node->trace, "shift", node->shift_ns);
-		trace__bind(node->trace, "from", MAX(node->from_ns, node->start_ns));
-		trace__bind(node->trace, "to", MIN(node->to_ns, node->end_ns));
 		trace__define_test(node->trace, "selected", 2, answer_selected, node);
 		has_pid |= !filter->pids || exclude_other_processes(node, filter->pids);
 		has_range |= !filter->range || load_ranges(node, filter->range);

@@ -23,6 +23,8 @@ struct node {
 	GHashTable *excluded; /* process ids */
 	GHashTable
 		*ranges; /* by process id, a sorted GArray of struct stretch; NULL if not asked */
+	struct frames *frames;
+	struct stack_index *stacks;
 };
 
 struct stretch {
@@ -50,6 +52,30 @@ void job__warn(const struct job *job);
 bool job__has(const struct job *job, const char *sql);
 
 bool node__selects(const struct node *node, int64_t process, int64_t time_ns);
+/* Asks about no more than this stretch. */
+void node__narrow(struct node *node, int64_t from_ns, int64_t to_ns);
+
+static inline int64_t node__since_ns(const struct node *node)
+{
+	return MAX(node->from_ns, node->start_ns);
+}
+
+static inline int64_t node__until_ns(const struct node *node)
+{
+	return MAX(MIN(node->to_ns, node->end_ns), node__since_ns(node));
+}
+
+/* Above the ids of a table's rows, unless the file is damaged. */
+int64_t node__id_limit(struct node *node, const char *table);
+/* Visits these columns of every row of a table, with a progress bar. */
+void node__scan(struct node *node, const char *table, const char *columns, row_visitor *visit,
+                void *context);
+
+/* These read what they need on first use. */
+struct frames *node__frames(struct node *node);
+/* Of the call or wait that a thread began then, or NONE. */
+int64_t node__stack_at(struct node *node, int64_t thread, int64_t time_ns);
+void node__forget_stacks(struct node *node);
 
 #define FOR_EACH_NODE(name, job)                                                                   \
 	for (struct node **name##_at = (struct node **)(job)->nodes->pdata, *name;                 \

@@ -6,6 +6,7 @@
 
 #define JSON_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
+const char *const format_names[] = { "table", "csv", "json", NULL };
 static const double BYTES_PER_MB = 1e6;
 
 /* A spreadsheet would run a cell that starts like a formula. */

@@ -11,13 +11,16 @@ enum format {
 	FORMAT_JSON,
 };
 
+extern const char *const format_names[];
+
 /* In JSON one table is an array of rows, and several are an object of such arrays. */
 void render__tables(FILE *out, const GPtrArray *tables, enum format format);
 
 /* For people: human units, and no wider than the terminal. */
 void render__aligned(FILE *out, const struct table *table);
 
-/* The caller frees it. */
+/* As people see them. The caller frees these. */
+char *render__header(const struct column *column);
 char *render__cell(const struct column *column, const struct cell *cell);
 
 /* INT_MAX unless it is a terminal or COLUMNS is set. */

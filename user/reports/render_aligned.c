@@ -42,6 +42,8 @@ char *render__cell(const struct column *column, const struct cell *cell)
 		return text__count(cell->number);
 	case COLUMN_DURATION:
 		return text__duration(cell->number);
+	case COLUMN_CHANGE:
+		return g_strdup_printf("%+.0f%%", cell->real);
 	case COLUMN_PERCENT:
 		return g_strdup_printf("%.1f%%", cell->real);
 	case COLUMN_REAL:
@@ -56,30 +58,28 @@ static void placed_column__clear(void *placed)
 	g_free(((struct placed_column *)placed)->header);
 }
 
-static void measure(const struct table *table, unsigned int index, GArray *layout)
+char *render__header(const struct column *column)
 {
-	const struct column *column = table__column(table, index);
 	const char *unit = column->kind >= COLUMN_DURATION && column->kind <= COLUMN_PERCENT
 	                           ? strstr(column->header, " (")
 	                           : NULL;
-	struct placed_column placed = { index, column,
-		                        g_strndup(column->header,
-		                                  unit ? (size_t)(unit - column->header)
-		                                       : strlen(column->header)) };
-	bool has_any = false;
+
+	return g_strndup(column->header,
+	                 unit ? (size_t)(unit - column->header) : strlen(column->header));
+}
+
+static void measure(const struct table *table, unsigned int index, GArray *layout)
+{
+	const struct column *column = table__column(table, index);
+	struct placed_column placed = { index, column, render__header(column) };
 
 	placed.width = text__width(placed.header);
 	for (unsigned int row = 0; row < table__rows(table); row++) {
-		const struct cell *cell = table__cell(table, row, index);
-		g_autofree char *text = render__cell(column, cell);
+		g_autofree char *text = render__cell(column, table__cell(table, row, index));
 
 		placed.width = MAX(placed.width, text__width(text));
-		has_any |= cell->is_set && cell->number;
 	}
-	if (has_any || !(column->flags & COLUMN_IF_ANY))
-		g_array_append_val(layout, placed);
-	else
-		placed_column__clear(&placed);
+	g_array_append_val(layout, placed);
 }
 
 static int width_within(const struct placed_column *placed, int text_limit)
@@ -132,7 +132,8 @@ static void print_rows(FILE *out, const struct table *table)
 
 	g_array_set_clear_func(layout, placed_column__clear);
 	for (unsigned int i = 0; i < table->columns->len; i++)
-		measure(table, i, layout);
+		if (!table__hides_column(table, i))
+			measure(table, i, layout);
 	fit(layout, render__width(out));
 	for (int64_t row = -1; row < table__rows(table); row++) {
 		g_string_truncate(line, 0);

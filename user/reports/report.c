@@ -4,7 +4,8 @@
 
 GPtrArray *reports__all(void)
 {
-	const struct report *const lists[] = { call_reports, gpu_reports, process_reports };
+	const struct report *const lists[] = { call_reports, gpu_reports, host_reports,
+		                               process_reports };
 	GPtrArray *all = g_ptr_array_new();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)

@@ -22,7 +22,7 @@ struct report {
 };
 
 /* Each list ends with a NULL name. */
-extern const struct report call_reports[], gpu_reports[], process_reports[];
+extern const struct report call_reports[], gpu_reports[], host_reports[], process_reports[];
 
 /* Of const struct report. */
 GPtrArray *reports__all(void);

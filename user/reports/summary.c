@@ -155,6 +155,6 @@ bool summary__print(FILE *out, const char *path, GError **error)
 	print_errors(out, job, true);
 	print_diagnostics(out, node->trace);
 	if (g_hash_table_size(groups->apis))
-		fprintf(out, "\nNext: gpbpf stats %s\n", word);
+		fprintf(out, "\nNext: gpbpf explain %s, or gpbpf stats %s\n", word, word);
 	return job__check(job, error);
 }

@@ -108,3 +108,14 @@ void table__drop_column(struct table *table, unsigned int column)
 	g_array_set_size(table->cells, kept);
 	g_array_remove_index(table->columns, column);
 }
+
+bool table__hides_column(const struct table *table, unsigned int column)
+{
+	const struct column *about = table__column(table, column);
+
+	for (unsigned int row = 0; about->flags & COLUMN_IF_ANY && row < table__rows(table); row++)
+		if (table__cell(table, row, column)->is_set &&
+		    (about->kind == COLUMN_ID || table__cell(table, row, column)->number))
+			return false;
+	return about->flags & COLUMN_IF_ANY;
+}

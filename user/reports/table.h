@@ -10,6 +10,7 @@ enum column_kind {
 	COLUMN_DURATION,
 	COLUMN_BYTES,
 	COLUMN_MEGABYTES, /* bytes, which CSV and JSON give in millions */
+	COLUMN_CHANGE,    /* a percentage with its sign */
 	COLUMN_PERCENT,
 	COLUMN_REAL,
 };
@@ -65,6 +66,8 @@ void table__sort(struct table *table, unsigned int column, bool descending);
 
 void table__keep_rows(struct table *table, unsigned int count);
 void table__drop_column(struct table *table, unsigned int column);
+/* From people, as COLUMN_IF_ANY says. */
+bool table__hides_column(const struct table *table, unsigned int column);
 
 static inline const struct column *table__column(const struct table *table, unsigned int column)
 {
@@ -73,5 +76,5 @@ static inline const struct column *table__column(const struct table *table, unsi
 
 static inline bool column__is_real(const struct column *column)
 {
-	return column->kind == COLUMN_PERCENT || column->kind == COLUMN_REAL;
+	return column->kind >= COLUMN_CHANGE;
 }

@@ -135,6 +135,11 @@ const char *output__path(const struct output *output)
 	return output->path;
 }
 
+const char *output__draft(const struct output *output)
+{
+	return output->reserved;
+}
+
 void output__free(struct output *output)
 {
 	if (!output)

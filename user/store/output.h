@@ -17,6 +17,8 @@ const char *output__name(const struct output *output);
 
 /* Absolute, and through no symbolic link. */
 const char *output__path(const struct output *output);
+/* Of the file that takes its place on the commit. */
+const char *output__draft(const struct output *output);
 
 void output__free(struct output *output);
 DEFINE_AUTO(output)

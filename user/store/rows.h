@@ -140,6 +140,7 @@ struct gpu_row {
 	int64_t id;
 	const char *uuid, *name;
 	int64_t memory_bytes;
+	int64_t capability; /* 90 is 9.0 */
 };
 
 struct gpu_reading_row {

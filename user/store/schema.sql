@@ -37,7 +37,7 @@ INSERT INTO memory_kind VALUES (0, 'unknown', 'Unknown'), (1, 'host', 'Host'),
 CREATE TABLE allocation(id INTEGER PRIMARY KEY, call INT, process INT, device INT, kind INT,
 	bytes INT, start_ns INT, end_ns INT);
 CREATE TABLE idle(process INT, start_ns INT, end_ns INT);
-CREATE TABLE gpu(id INTEGER PRIMARY KEY, uuid TEXT, name TEXT, memory_bytes INT);
+CREATE TABLE gpu(id INTEGER PRIMARY KEY, uuid TEXT, name TEXT, memory_bytes INT, capability INT);
 CREATE TABLE gpu_reading(time_ns INT, gpu INT, utilization INT, memory_bytes INT, power_mw INT,
 	sm_mhz INT, memory_mhz INT, throttle_reasons INT);
 CREATE TABLE gpu_activity(call INT, start_ns INT, end_ns INT, process INT, device INT, stream INT,

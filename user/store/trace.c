@@ -212,6 +212,12 @@ bool row__next(struct row *row)
 	return status == SQLITE_ROW;
 }
 
+void row__restart(struct row *row, int64_t parameter)
+{
+	sqlite3_reset(row->statement);
+	sqlite3_bind_int64(row->statement, 1, parameter);
+}
+
 void row__close(struct row *row)
 {
 	sqlite3_finalize(g_steal_pointer(&row->statement));
@@ -253,4 +259,22 @@ void trace__scan(struct trace *trace, const char *sql, row_visitor *visit, void 
 	trace->visit = visit;
 	trace->visit_context = context;
 	trace__value(trace, sql);
+}
+
+void trace__begin_copy(struct trace *trace, const char *path)
+{
+	trace__bind_text(trace, "path", path);
+	trace__value(trace, "COMMIT");
+	trace__value(trace, "PRAGMA query_only = OFF");
+	trace__value(trace, "ATTACH :path AS nsys");
+	trace__value(trace, "PRAGMA nsys.synchronous = OFF");
+	trace__value(trace, "PRAGMA nsys.journal_mode = MEMORY");
+	trace__value(trace, "BEGIN");
+}
+
+bool trace__end_copy(struct trace *trace, GError **error)
+{
+	trace__value(trace, "COMMIT");
+	trace__value(trace, "DETACH nsys");
+	return !trace->failure || fail(error, "cannot export %s: %s", trace->path, trace->failure);
 }

@@ -44,6 +44,8 @@ struct row {
 struct row trace__query(struct trace *trace, const char *sql);
 bool row__next(struct row *row);
 void row__close(struct row *row);
+/* Begins again, with a new value for the query's first parameter. */
+void row__restart(struct row *row, int64_t parameter);
 
 #define FOR_EACH_ROW(name, trace, sql)                                                             \
 	for (struct row name##_cursor                                                              \
@@ -63,3 +65,7 @@ const char *row__text(const struct row *row, int column);
  */
 typedef void row_visitor(void *context, const int64_t *values);
 void trace__scan(struct trace *trace, const char *sql, row_visitor *visit, void *context);
+
+/* Between these, queries may write to the database at `path`, which they call `nsys`. */
+void trace__begin_copy(struct trace *trace, const char *path);
+bool trace__end_copy(struct trace *trace, GError **error);
