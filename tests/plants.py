@@ -39,7 +39,7 @@ CAUSES = {
     "sleep": "def culprit(): time.sleep(0.02)\ntrain(culprit)",
     "cpu_starved": f"""
         os.sched_setaffinity(0, [{CPU}])
-        hogs = [fork(lambda: spin(0.8)) for _ in range(4)]
+        hogs = [fork(lambda: spin(0.8)) for _ in range(4)]; os.nice(10)
         def culprit(): sum(range(300_000)); launch(f)
         train(culprit); join(*hogs)
     """,

@@ -64,7 +64,8 @@ test: packages
 test-sanitized:
 	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)'
 
-test-outside: packages
+test-outside:
+	@packaging/install-packages chromium chromium-driver python3-selenium
 	tests/fetch-outside $(OUTSIDE)
 	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13 gpu-kit
 	$(PYTEST) tests/outside

@@ -6,6 +6,7 @@ import tempfile
 
 import host_cost
 import launch_cost
+import reading_cost
 import recorder_cost
 from harness import Process
 
@@ -17,6 +18,7 @@ PARTS = {
     "python": host_cost.measure_python,
     "switches": host_cost.measure_switches,
     "stacks": host_cost.measure_stacks,
+    "reading": reading_cost.measure,
 }
 
 with tempfile.TemporaryDirectory() as folder:

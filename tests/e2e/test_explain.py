@@ -39,7 +39,9 @@ def test_a_planted_cause_ranks_first_with_its_code(cause):
 @pytest.mark.parametrize("pattern", HEALTHY)
 def test_a_healthy_pattern_has_no_finding(pattern):
     trace = record(workload(HEALTHY[pattern]))
-    assert explain(trace.path)["findings"] == [], gpbpf("explain", trace.path).stdout
+    found = explain(trace.path)
+    assert found["steady_ns"] > 5e8
+    assert found["findings"] == [], gpbpf("explain", trace.path).stdout
 
 
 @pytest.mark.parametrize(
@@ -72,8 +74,10 @@ def test_memory_reclaim(cgroup):
     trace = record(
         workload(f"""
         os.write(os.open('{group}', os.O_WRONLY), b'0')
-        data, batch = open("sparse", "rb", buffering=0), bytearray(MIB)
-        train(lambda: [data.readinto(batch) for _ in range(64)], 1.5)
+        import mmap
+        data = mmap.mmap(os.open("sparse", os.O_RDONLY), 0, prot=mmap.PROT_READ)
+        data.madvise(mmap.MADV_RANDOM); offsets = iter(range(0, 1 << 40, 32 * MIB))
+        train(lambda: data[(start := next(offsets)) : start + 32 * MIB : 4096], 1.5)
     """),
         "--sample",
         "499",

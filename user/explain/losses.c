@@ -12,6 +12,7 @@ enum {
 	NOTABLE_NS = 20000000,
 	SLICES = 8, /* what is in a loop comes in most slices of its time */
 	MIN_SLICES = 5,
+	RETURN_NS = 50000, /* from getting a CPU to leaving the driver */
 	PIECES_PER_FREQUENT_SYNC = 8,
 	FREQUENT_SYNCS_PER_S = 200,
 	RECLAIM_PART = 10, /* of the samples; then the rest of the kernel's time is its doing too */
@@ -111,13 +112,28 @@ static void charge_call(struct ledger *ledger, const struct segment *segment, st
 		stretch__ns(time));
 }
 
+/* A sync that has been woken has ended, however long its thread then waits for a CPU. */
+static struct stretch with_wait_for_cpu(const struct lane *lane, struct stretch idle)
+{
+	struct stretch just_before = { idle.start_ns - RETURN_NS, idle.start_ns };
+
+	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, just_before)
+	if (off_cpu__is_runnable(off) && off != (void *)lane->off_cpu->data &&
+	    off[-1].time.end_ns == off->time.start_ns)
+		return (struct stretch){ off->time.start_ns, idle.end_ns };
+	return idle;
+}
+
 static void charge_starved_time(struct ledger *ledger)
 {
 	struct feeder *feeder = ledger->feeder;
 	g_autoptr(GArray) starved = stretches__complement(feeder->gpu_busy, feeder->steady);
 
 	FOR_EACH_OVERLAPPING(struct stretch, idle, feeder->idle, feeder->steady)
-	g_array_append_vals(starved, (struct stretch[]){ stretch__clip(*idle, feeder->steady) }, 1);
+	g_array_append_vals(starved,
+	                    (struct stretch[]){ stretch__clip(
+				    with_wait_for_cpu(feeder->busiest, *idle), feeder->steady) },
+	                    1);
 	stretches__settle(starved);
 	FOR_EACH_ITEM(struct segment, segment, feeder->segments) {
 		FOR_EACH_OVERLAPPING(struct stretch, stretch, starved, segment->time)

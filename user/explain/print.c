@@ -88,12 +88,12 @@ struct table *explanation__stall_table(const struct explanation *explanation)
 char *explanation__verdict(const struct explanation *explanation)
 {
 	if (explanation->findings->len)
-		return g_strdup("Findings. Failures come first, then the most GPU time lost, which "
-		                "is an estimate.");
-	return g_strdup(explanation->steady_ns ? "No findings: nothing on the host kept the GPU "
-	                                         "waiting for more than 5% of the steady time."
-	                                       : "No findings: the job queued too little GPU work "
-	                                         "to judge. It may be idle, or starting up.");
+		return g_strdup("Findings: failures first, then by the estimate of GPU time lost.");
+	if (explanation->steady_ns)
+		return g_strdup(
+			"No findings: nothing on the host cost the GPU 5% of the steady time.");
+	return g_strdup(
+		"No findings: too little GPU work to judge. The job may be idle or starting.");
 }
 
 char *finding__cost(const struct finding *finding, const struct explanation *explanation)

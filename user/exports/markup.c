@@ -8,8 +8,12 @@ char *markup__text(const char *text, int width)
 	g_autofree char *start = g_strndup(text, strnlen(text, 4UL * width + 4));
 	g_autofree char *printable = text__printable(start);
 	g_autofree char *fitted = text__fit(printable, width);
+	g_autoptr(GString) allowed = g_string_new(fitted);
 
-	return g_markup_escape_text(fitted, -1);
+	/* XML has no way to write these two. */
+	g_string_replace(allowed, "\xef\xbf\xbe", "\ufffd", 0);
+	g_string_replace(allowed, "\xef\xbf\xbf", "\ufffd", 0);
+	return g_markup_escape_text(allowed->str, -1);
 }
 
 void markup__append(GString *out, const char *text, int width)

@@ -256,9 +256,15 @@ const char *trace__text(struct trace *trace, const char *key)
 
 void trace__scan(struct trace *trace, const char *sql, row_visitor *visit, void *context)
 {
+	/* A visitor may begin a scan of its own. */
+	row_visitor *outer = trace->visit;
+	void *outer_context = trace->visit_context;
+
 	trace->visit = visit;
 	trace->visit_context = context;
 	trace__value(trace, sql);
+	trace->visit = outer;
+	trace->visit_context = outer_context;
 }
 
 void trace__begin_copy(struct trace *trace, const char *path)
