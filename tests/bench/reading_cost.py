@@ -15,9 +15,7 @@ SAME_SUMMARY = [
     f"SELECT {name}, count(*), sum(end_ns - start_ns), min(end_ns - start_ns), max(end_ns - start_ns) FROM {view} GROUP BY 1"
     for name, view in (("api", "calls"), ("demangled", "launches"))
 ]
-BARE_SCAN = (
-    "SELECT sum(time_ns % 2), sum(duration_ns), sum(thread), sum(shape), count(bytes) FROM call"
-)
+BARE_SCAN = "SELECT sum(duration_ns) FROM call"
 REPEATED = {
     "call": "id + (SELECT max(id) FROM call) * i, time_ns + SHIFT, duration_ns + abs(random()) % 500, thread, shape, bytes",
     "thread_state": "start_ns + SHIFT, duration_ns, thread, state, reason, waker_tid",

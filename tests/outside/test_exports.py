@@ -9,6 +9,7 @@ import re
 import sqlite3
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ def browser():
         "--headless",
         "--no-sandbox",
         "--window-size=1300,1000",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
     ):
         options.add_argument(option)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
@@ -111,7 +112,7 @@ def serving(folder):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"http://localhost:{server.server_port}"
         server.shutdown()
 
 
@@ -159,6 +160,10 @@ def test_perfettos_own_ui_reads_every_kind_of_track(trace, browser):
         assert {sql: ask(sql) for sql in counts} == {
             sql: str(count) for sql, count in counts.items()
         }
+        # This copy of the UI complains that viztracer's own server is not there.
+        webdriver.ActionChains(browser).send_keys(webdriver.Keys.ESCAPE).perform()
+        browser.execute_script("app.trace.workspace.children.at(-1).expand(); app.commands.runCommand('dev.perfetto.ToggleDrawer')")
+        time.sleep(2)
         browser.save_screenshot("perfetto.png")
 
 

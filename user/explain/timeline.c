@@ -219,10 +219,13 @@ void timeline__note_wait(const struct timeline *timeline, struct lane *lane, str
 
 	feeder->waited_ns += waited_ns;
 	feeder->longest_wait_ns = MAX(feeder->longest_wait_ns, waited_ns);
-	if (!feeder->has_gpu_times && waited_ns > BLOCKED_LAUNCH_NS)
+	if (waited_ns > BLOCKED_LAUNCH_NS)
 		stretches__add(
 			feeder->gpu_busy,
-			(struct stretch){ time.start_ns - waited_ns * BUSY_PER_WAIT, time.end_ns });
+			(struct stretch){ time.start_ns - (feeder->has_gpu_times
+		                                                   ? 0
+		                                                   : waited_ns * BUSY_PER_WAIT),
+		                          time.end_ns });
 	timeline__credit(timeline, lane, SHARE_GPU_WAIT, time, 1);
 	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, time)
 	timeline__credit(timeline, lane, off_cpu__is_runnable(off) ? SHARE_RUNNABLE : SHARE_BLOCKED,
