@@ -27,7 +27,7 @@ struct {
 /* A handle can be another kernel's after any lookup of it. */
 INLINE __u64 kernel_key(__u32 pid, __u64 handle)
 {
-	return mix(mix(0, handle), pid);
+	return mix(0, handle ^ (__u64)pid << 42);
 }
 
 INLINE __u32 *recent_kernel(struct thread *thread, __u64 key)

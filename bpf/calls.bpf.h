@@ -121,15 +121,7 @@ INLINE void keep_arguments(struct call_record *call, const struct api_spec *spec
                            const __u64 arguments[SITE_MAX_ARGUMENTS])
 {
 	call->header.flags |= CALL_HAS_ARGUMENTS;
-	if (spec->geometry == GEOMETRY_IN_ARGUMENTS) {
-		call->launch.function = arguments[0];
-		call->launch.geometry = (struct geometry){
-			.grid = { arguments[1], arguments[2], arguments[3] },
-			.block = { arguments[4], arguments[5], arguments[6] },
-			.shared_bytes = arguments[7],
-		};
-		call->launch.stream = arguments[8];
-	} else if (spec->geometry == GEOMETRY_IN_CONFIG) {
+	if (spec->geometry == GEOMETRY_IN_CONFIG) {
 		call->launch.function = arguments[1];
 		call->slots[SLOT_BLOB] = arguments[0];
 		call->header.flags |= CALL_CONFIG_UNREAD;
@@ -159,15 +151,35 @@ INLINE void read_outputs(struct call_record *call, const struct api_spec *spec)
 		call->header.flags |= CALL_HAS_OUTPUTS;
 }
 
+/* The hottest path of all, so it takes each value straight to its place. */
+INLINE void keep_launch_arguments(struct call_record *call, const struct pt_regs *registers,
+                                  __u64 stack_pointer)
+{
+	struct launch_tail tail;
+
+	if (!read_launch_tail(stack_pointer, &tail))
+		return;
+	call->header.flags = CALL_HAS_ARGUMENTS;
+	read_launch_head(registers, call);
+	call->launch.geometry.block[2] = tail.block_z;
+	call->launch.geometry.shared_bytes = tail.shared_bytes;
+	call->launch.stream = tail.stream;
+}
+
 INLINE void read_entry(struct call_record *call, const struct pt_regs *registers,
                        const struct thread *thread, union site_cookie site,
                        const struct api_spec *spec)
 {
-	__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
-
 	begin_record(call, thread, site.api);
-	if (read_arguments(registers, entry_stack_pointer(registers, site), spec, arguments))
-		keep_arguments(call, spec, arguments);
+	if (spec->geometry == GEOMETRY_IN_ARGUMENTS) {
+		keep_launch_arguments(call, registers, entry_stack_pointer(registers, site));
+	} else {
+		__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
+
+		if (read_arguments(registers, entry_stack_pointer(registers, site), spec,
+		                   arguments))
+			keep_arguments(call, spec, arguments);
+	}
 	call->start_ns = bpf_ktime_get_ns();
 }
 

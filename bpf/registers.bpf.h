@@ -33,6 +33,27 @@ INLINE bool read_arguments(const struct pt_regs *registers, __u64 stack_pointer,
 	                            (void *)(stack_pointer + RETURN_ADDRESS_BYTES));
 }
 
+/* The arguments of cuLaunchKernel that are in registers, and those after them. */
+INLINE void read_launch_head(const struct pt_regs *registers, struct call_record *call)
+{
+	call->launch.function = registers->di;
+	call->launch.geometry.grid[0] = registers->si;
+	call->launch.geometry.grid[1] = registers->dx;
+	call->launch.geometry.grid[2] = registers->cx;
+	call->launch.geometry.block[0] = registers->r8;
+	call->launch.geometry.block[1] = registers->r9;
+}
+
+struct launch_tail {
+	__u64 block_z, shared_bytes, stream;
+};
+
+INLINE bool read_launch_tail(__u64 stack_pointer, struct launch_tail *tail)
+{
+	return !bpf_probe_read_user(tail, sizeof(*tail),
+	                            (void *)(stack_pointer + RETURN_ADDRESS_BYTES));
+}
+
 INLINE __s32 read_result(const struct pt_regs *registers, union site_cookie site)
 {
 	__u64 offset = 8ULL * site.result_register;

@@ -8,7 +8,7 @@ enum {
 	SMALL_BLOB_BYTES = 512,
 	MEDIUM_BLOB_BYTES = 4096,
 	RECENT_KERNEL_BITS = 8,
-	SENDS_PER_CHECK = 16,
+	SENDS_PER_CHECK = 64,
 };
 
 struct open_call {

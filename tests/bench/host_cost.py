@@ -69,7 +69,7 @@ def measure_switches():
         str(max(os.sched_getaffinity(0))),
         FIXTURES / "waits",
         "pingpong",
-        "100000",
+        "10000",
     ]
     for _ in range(3 * ROUNDS):
         for name, tracer in {
@@ -78,11 +78,20 @@ def measure_switches():
             "record": recording(target),
         }.items():
             with tracer:
-                times[name].append(min(float(subprocess.check_output(command)) for _ in range(3)))
-    untraced, empty, ours = (statistics.median(values) for values in times.values())
+                times[name].append(min(float(subprocess.check_output(command)) for _ in range(12)))
+    # What is added is a few hundredths of a round trip, so only the quietest rounds can show it.
+    untraced, empty, ours = (
+        statistics.mean(sorted(values)[: len(values) // 3]) for values in times.values()
+    )
     show("a round trip of two untraced processes", untraced / 1000, "µs")
     show("added by empty programs", (empty - untraced) / 1000, "µs")
-    show("added by record / by empty programs", (ours - untraced) / (empty - untraced), "x", 1.5)
+    show("added by record", (ours - untraced) / 1000, "µs")
+    if min(empty, ours) > untraced:
+        show(
+            "added by record / by empty programs", (ours - untraced) / (empty - untraced), "x", 1.5
+        )
+    else:
+        print("the ratio is lost in this machine's noise")
 
 
 def measure_stacks():

@@ -24,6 +24,10 @@ def test_every_option_report_and_diagnostic_is_described():
     reports = [line.split()[0] for line in gpbpf("stats", "--list").stdout.splitlines()[1:]]
     source = "".join(path.read_text() for path in ROOT.glob("user/*/*.c"))
     codes = re.findall(r'(?:SEVERITY|NOTE)_(?:WARNING|INFO),\s*"(\w+)"', source)
-    for names, name in ((options, "recording.md"), (reports, "reading.md"), (codes, "troubleshooting.md")):
+    for names, name in (
+        (options, "recording.md"),
+        (reports, "reading.md"),
+        (codes, "troubleshooting.md"),
+    ):
         assert len(names) > 15
         assert [each for each in names if f"`{each}" not in page(name)] == []

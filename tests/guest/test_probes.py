@@ -18,5 +18,10 @@ def test_stacks():
 def test_a_wait():
     trace = record([FIXTURES / "waits", "pipe"], "-t", "sched,osrt")
     pid, culprit, _ = map(int, trace.stdout.split())
-    assert trace.rows("SELECT tid, waker_tid FROM thread_states WHERE reason = 'read pipe'") == [(pid, culprit)]
-    assert trace.value("SELECT count(*) FROM ranges WHERE name = 'read' AND end_ns - start_ns > 2e8") == 1
+    assert trace.rows("SELECT tid, waker_tid FROM thread_states WHERE reason = 'read pipe'") == [
+        (pid, culprit)
+    ]
+    assert (
+        trace.value("SELECT count(*) FROM ranges WHERE name = 'read' AND end_ns - start_ns > 2e8")
+        == 1
+    )

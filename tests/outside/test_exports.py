@@ -162,7 +162,9 @@ def test_perfettos_own_ui_reads_every_kind_of_track(trace, browser):
         }
         # This copy of the UI complains that viztracer's own server is not there.
         webdriver.ActionChains(browser).send_keys(webdriver.Keys.ESCAPE).perform()
-        browser.execute_script("app.trace.workspace.children.at(-1).expand(); app.commands.runCommand('dev.perfetto.ToggleDrawer')")
+        browser.execute_script(
+            "app.trace.workspace.children.at(-1).expand(); app.commands.runCommand('dev.perfetto.ToggleDrawer')"
+        )
         time.sleep(2)
         browser.save_screenshot("perfetto.png")
 

@@ -96,9 +96,9 @@ static inline uint64_t hash_words(const void *words, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		__builtin_memcpy(&word, (const char *)words + i * sizeof(word), sizeof(word));
-		hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
+		hash = (hash << 23 | hash >> 41) + word * 0x9e3779b97f4a7c15;
 	}
-	return hash;
+	return (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9;
 }
 
 #define FOR_EACH_VALUE(type, value, table)                                                         \

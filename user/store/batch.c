@@ -13,6 +13,7 @@ struct inserter {
 	sqlite3 *database;
 	sqlite3_stmt *one[TABLE_COUNT];
 	sqlite3_stmt *many[TABLE_COUNT];
+	int64_t highest_call;
 };
 
 struct batch *batch__new(void)
@@ -137,8 +138,25 @@ static bool write_table(struct inserter *inserter, enum table_id table,
 	return true;
 }
 
-bool inserter__write(struct inserter *inserter, const struct batch *batch)
+/* SQLite searches for a row's id unless it may choose that itself, and it chooses the next. */
+static void leave_out_next_ids(struct inserter *inserter, struct batch_rows *calls)
 {
+	bool is_highest_in_table = false; /* an amendment may have deleted it */
+
+	for (size_t at = 0; at < calls->size; at += sizeof(struct call_row)) {
+		struct call_row *call = (void *)(calls->data + at);
+		bool is_next = is_highest_in_table && call->id == inserter->highest_call + 1;
+
+		is_highest_in_table |= call->id > inserter->highest_call;
+		inserter->highest_call = MAX(inserter->highest_call, call->id);
+		if (is_next)
+			call->id = NONE;
+	}
+}
+
+bool inserter__write(struct inserter *inserter, struct batch *batch)
+{
+	leave_out_next_ids(inserter, &batch->tables[TABLE_CALL]);
 	for (int table = 0; table < TABLE_COUNT; table++)
 		if (!write_table(inserter, table, &batch->tables[table]))
 			return false;

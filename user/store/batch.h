@@ -27,4 +27,4 @@ struct inserter *inserter__new(sqlite3 *database);
 void inserter__free(struct inserter *inserter);
 
 /* On failure, the connection has the error. */
-bool inserter__write(struct inserter *inserter, const struct batch *batch);
+bool inserter__write(struct inserter *inserter, struct batch *batch);
