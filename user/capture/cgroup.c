@@ -58,7 +58,7 @@ bool cgroup__select(const char *path, struct selection *selection, GError **erro
 			return true;
 	}
 	return fail(error,
-	            "'%s' is not a cgroup: give a folder under /sys/fs/cgroup, or a path "
-	            "from /proc/PID/cgroup",
+	            "'%s' is not a cgroup: give a folder under /sys/fs/cgroup, or a path from "
+	            "/proc/PID/cgroup",
 	            path);
 }

@@ -54,8 +54,7 @@ static void report_sites(struct drivers *drivers, const struct driver *driver)
 			drivers->notes,
 			(struct note){ NOTE_WARNING, "fallback_sites", .count = driver->fallbacks },
 			"%u exports of %s are not of a shape that we know, so their probes cost "
-			"more "
-			"and can leave a [uprobes] mapping in the process",
+			"more and can leave a [uprobes] mapping in the process",
 			driver->fallbacks, driver->path);
 	if (driver->untimed)
 		notes__add(

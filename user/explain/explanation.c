@@ -109,15 +109,14 @@ static void read_node(struct explanation *explanation, struct node *node, int64_
 		node, (struct stretch){ from_ns - node->shift_ns,
 	                                from_ns - node->shift_ns + explanation->length_ns });
 
-	FOR_EACH_PRESENT(struct feeder, feeder, timeline->feeders)
-	{
+	FOR_EACH_PRESENT(struct feeder, feeder, timeline->feeders) {
 		peers__add(explanation, timeline, feeder,
 		           losses__find(explanation, timeline, feeder));
 		stalls__find(explanation, timeline, feeder);
 	}
 	FOR_EACH_PRESENT(struct lane, lane, timeline->lanes)
-	if (lane->launches)
-		add_split(explanation, timeline, lane);
+		if (lane->launches)
+			add_split(explanation, timeline, lane);
 	faults__find(explanation, timeline);
 	node__forget_stacks(node);
 }

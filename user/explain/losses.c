@@ -27,7 +27,7 @@ struct loss {
 struct ledger {
 	struct timeline *timeline;
 	struct feeder *feeder;
-	struct loss losses[CAUSES + 1];
+	struct loss *losses; /* by cause */
 	int64_t samples, kernel_samples;
 	int64_t running_while_idle_ns[2]; /* in proven idleness: launching, and in gaps */
 };
@@ -60,7 +60,7 @@ static void charge_running(struct ledger *ledger, const struct segment *segment,
 	ledger->running_while_idle_ns[is_gap] += stretches__overlap(ledger->feeder->idle, time);
 	if (is_gap)
 		FOR_EACH_OVERLAPPING(struct sample, sample, lane->samples, time)
-	note_sample(ledger, sample->stack);
+			note_sample(ledger, sample->stack);
 }
 
 static void charge_wait(struct ledger *ledger, const struct lane *lane, const struct off_cpu *off,
@@ -81,8 +81,7 @@ static void charge_wait(struct ledger *ledger, const struct lane *lane, const st
 static void charge(struct ledger *ledger, const struct segment *segment, const struct lane *lane,
                    struct stretch time)
 {
-	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, time)
-	{
+	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, time) {
 		struct stretch part = stretch__clip(off->time, time);
 
 		charge_running(ledger, segment, lane,
@@ -118,9 +117,9 @@ static struct stretch with_wait_for_cpu(const struct lane *lane, struct stretch 
 	struct stretch just_before = { idle.start_ns - RETURN_NS, idle.start_ns };
 
 	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, just_before)
-	if (off_cpu__is_runnable(off) && off != (void *)lane->off_cpu->data &&
-	    off[-1].time.end_ns == off->time.start_ns)
-		return (struct stretch){ off->time.start_ns, idle.end_ns };
+		if (off_cpu__is_runnable(off) && off != (void *)lane->off_cpu->data &&
+		    off[-1].time.end_ns == off->time.start_ns)
+			return (struct stretch){ off->time.start_ns, idle.end_ns };
 	return idle;
 }
 
@@ -130,14 +129,14 @@ static void charge_starved_time(struct ledger *ledger)
 	g_autoptr(GArray) starved = stretches__complement(feeder->gpu_busy, feeder->steady);
 
 	FOR_EACH_OVERLAPPING(struct stretch, idle, feeder->idle, feeder->steady)
-	g_array_append_vals(starved,
-	                    (struct stretch[]){ stretch__clip(
-				    with_wait_for_cpu(feeder->busiest, *idle), feeder->steady) },
-	                    1);
+		g_array_append_vals(
+			starved,
+			(struct stretch[]){ stretch__clip(with_wait_for_cpu(feeder->busiest, *idle),
+		                                          feeder->steady) },
+			1);
 	stretches__settle(starved);
 	FOR_EACH_ITEM(struct segment, segment, feeder->segments) {
-		FOR_EACH_OVERLAPPING(struct stretch, stretch, starved, segment->time)
-		{
+		FOR_EACH_OVERLAPPING(struct stretch, stretch, starved, segment->time) {
 			if (segment->kind >= SEGMENT_ALLOCATING)
 				charge_call(ledger, segment,
 				            stretch__clip(*stretch, segment->time));
@@ -267,7 +266,8 @@ static void report(struct explanation *explanation, struct ledger *ledger, enum 
 int64_t losses__find(struct explanation *explanation, struct timeline *timeline,
                      struct feeder *feeder)
 {
-	struct ledger ledger = { timeline, feeder };
+	struct loss losses[CAUSES + 1];
+	struct ledger ledger = { timeline, feeder, losses };
 	const struct loss *largest = &ledger.losses[CAUSE_COMPUTING];
 
 	if (feeder->pieces < MIN_PIECES || !stretch__ns(feeder->steady) ||

@@ -22,9 +22,8 @@ static void read_end_snapshot(struct peer *peer, struct node *node, const struct
 	trace__bind(node->trace, "busiest", feeder->busiest ? feeder->busiest->tid : feeder->pid);
 	FOR_EACH_ROW(row, node->trace,
 	             "SELECT api, coalesce(reason, state), stack_id, min(reason IS 'futex') OVER "
-	             "() FROM snapshots"
-	             " WHERE moment = 'end' AND pid = :pid ORDER BY api ISNULL, tid <> :busiest "
-	             "LIMIT 1") {
+	             "() FROM snapshots WHERE moment = 'end' AND pid = :pid ORDER BY api ISNULL, "
+	             "tid <> :busiest LIMIT 1") {
 		g_autoptr(GPtrArray) stack = frames__of(node__frames(node), row__number(row, 2));
 
 		peer->code = node__code(node, row__number(row, 2));
@@ -54,10 +53,9 @@ void peers__add(struct explanation *explanation, struct timeline *timeline, stru
 	trace__bind(node->trace, "process", feeder->id);
 	if (node->to_ns >= node->end_ns &&
 	    (feeder->last_end_ns ||
-	     trace__value(node->trace,
-	                  "SELECT 1 FROM process WHERE id = :process AND (execed OR NOT EXISTS"
-	                  " (SELECT 1 FROM process parent WHERE parent.pid = process.ppid AND "
-	                  "parent.rank IS process.rank))") != NONE))
+	     trace__value(node->trace, "SELECT 1 FROM process WHERE id = :process AND (execed OR "
+	                               "NOT EXISTS (SELECT 1 FROM process parent WHERE parent.pid "
+	                               "= process.ppid AND parent.rank IS process.rank))") != NONE))
 		read_end_snapshot(&peer, node, feeder);
 	g_array_append_val(explanation->peers, peer);
 }

@@ -188,15 +188,17 @@ json_t *explanation__json(const struct explanation *explanation)
 	json_t *threads = json_array(), *findings = json_array(), *stalls = json_array();
 
 	FOR_EACH_PRESENT(struct thread_split, split, explanation->threads)
-	json_array_append_new(
-		threads,
-		json_pack("{s:o, s:o, s:I, s:I, s:o, s:I, s:I, s:I, s:I, s:I, s:I}", "host",
-	                  render__json_text(split->host), "rank", json_of_number(split->rank),
-	                  "pid", split->pid, "tid", split->tid, "name",
-	                  render__json_text(split->name), "queued", split->launches, "gpu_wait_ns",
-	                  split->ns[SHARE_GPU_WAIT], "in_cuda_ns", split->ns[SHARE_IN_CUDA],
-	                  "computing_ns", split->ns[SHARE_COMPUTING], "runnable_ns",
-	                  split->ns[SHARE_RUNNABLE], "blocked_ns", split->ns[SHARE_BLOCKED]));
+		json_array_append_new(
+			threads,
+			json_pack("{s:o, s:o, s:I, s:I, s:o, s:I, s:I, s:I, s:I, s:I, s:I}", "host",
+		                  render__json_text(split->host), "rank",
+		                  json_of_number(split->rank), "pid", split->pid, "tid", split->tid,
+		                  "name", render__json_text(split->name), "queued", split->launches,
+		                  "gpu_wait_ns", split->ns[SHARE_GPU_WAIT], "in_cuda_ns",
+		                  split->ns[SHARE_IN_CUDA], "computing_ns",
+		                  split->ns[SHARE_COMPUTING], "runnable_ns",
+		                  split->ns[SHARE_RUNNABLE], "blocked_ns",
+		                  split->ns[SHARE_BLOCKED]));
 	FOR_EACH_ITEM(struct finding, finding, explanation->findings) {
 		const struct cause_text *text = &cause_texts[finding->cause];
 

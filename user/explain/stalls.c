@@ -17,8 +17,7 @@ static void describe(struct stall *stall, struct timeline *timeline, const struc
 
 	if (off && off->waker_tid == segment->former->tid)
 		lane = segment->former;
-	FOR_EACH_OVERLAPPING(struct off_cpu, each, lane->off_cpu, segment->time)
-	{
+	FOR_EACH_OVERLAPPING(struct off_cpu, each, lane->off_cpu, segment->time) {
 		int64_t ns = stretch__ns(stretch__clip(each->time, segment->time));
 
 		tally__add(states, (int64_t)each->reason * 2 + off_cpu__is_runnable(each), ns);
@@ -26,7 +25,7 @@ static void describe(struct stall *stall, struct timeline *timeline, const struc
 		running_ns -= ns;
 	}
 	FOR_EACH_OVERLAPPING(struct sample, sample, lane->samples, segment->time)
-	tally__add(stacks, sample->stack, NS_PER_MS);
+		tally__add(stacks, sample->stack, NS_PER_MS);
 
 	int64_t state = tally__heaviest(states);
 	const char *reason =
@@ -45,8 +44,7 @@ void stalls__find(struct explanation *explanation, struct timeline *timeline, st
 {
 	GArray *stalls = explanation->stalls;
 
-	FOR_EACH_OVERLAPPING(struct segment, segment, feeder->segments, feeder->steady)
-	{
+	FOR_EACH_OVERLAPPING(struct segment, segment, feeder->segments, feeder->steady) {
 		struct stall stall = { stretch__ns(segment->time),
 			               explanation->job->start_wall_ns + timeline->node->shift_ns +
 			                       segment->time.start_ns };

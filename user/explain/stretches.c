@@ -48,8 +48,7 @@ GArray *stretches__complement(const GArray *set, struct stretch within)
 	GArray *rest = ARRAY_OF(struct stretch);
 	int64_t from_ns = within.start_ns;
 
-	FOR_EACH_OVERLAPPING(struct stretch, stretch, set, within)
-	{
+	FOR_EACH_OVERLAPPING(struct stretch, stretch, set, within) {
 		if (stretch->start_ns > from_ns)
 			stretches__add(rest, (struct stretch){ from_ns, stretch->start_ns });
 		from_ns = stretch->end_ns;
@@ -64,6 +63,6 @@ int64_t stretches__overlap(const GArray *set, struct stretch with)
 	int64_t ns = 0;
 
 	FOR_EACH_OVERLAPPING(struct stretch, stretch, set, with)
-	ns += stretch__ns(stretch__clip(*stretch, with));
+		ns += stretch__ns(stretch__clip(*stretch, with));
 	return ns;
 }

@@ -170,8 +170,7 @@ struct timeline *timeline__new(struct node *node, struct stretch binned)
 			feeder->collectives = row__number(row, 1);
 	}
 	timeline__add_calls(timeline);
-	FOR_EACH_PRESENT(struct feeder, feeder, timeline->feeders)
-	{
+	FOR_EACH_PRESENT(struct feeder, feeder, timeline->feeders) {
 		stretches__settle(feeder->idle);
 		timeline__find_polling(timeline, feeder);
 		stretches__settle(feeder->gpu_busy);
@@ -228,6 +227,7 @@ void timeline__note_wait(const struct timeline *timeline, struct lane *lane, str
 		                          time.end_ns });
 	timeline__credit(timeline, lane, SHARE_GPU_WAIT, time, 1);
 	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, time)
-	timeline__credit(timeline, lane, off_cpu__is_runnable(off) ? SHARE_RUNNABLE : SHARE_BLOCKED,
-	                 stretch__clip(off->time, time), -1);
+		timeline__credit(timeline, lane,
+		                 off_cpu__is_runnable(off) ? SHARE_RUNNABLE : SHARE_BLOCKED,
+		                 stretch__clip(off->time, time), -1);
 }

@@ -46,15 +46,12 @@ static void load_shapes(struct scan *scan)
 	scan->shapes = g_new0(struct shape, scan->shape_limit);
 	FOR_EACH_ROW(row, scan->timeline->node->trace,
 	             "SELECT shape.id, api, CASE WHEN result OR captured THEN 0 WHEN kind GLOB "
-	             "'*launch' THEN 1"
-	             " WHEN kind = 'copy' AND folded NOT GLOB '*Async' THEN 4"
-	             " WHEN kind = 'copy' AND 2 IN (source, destination) THEN 3 WHEN kind IN "
-	             "('copy', 'memset') THEN 2"
-	             " WHEN kind = 'sync' THEN 5 WHEN kind IN ('allocation', 'free') THEN 6"
-	             " WHEN kind = 'module load' OR folded GLOB '*Unload' THEN 7 ELSE 0 END,"
-	             " shape.id = min(shape.id) OVER (PARTITION BY process, function, graph) AND "
-	             "coalesce(function, graph)"
-	             " FROM shape JOIN api ON api.id = api")
+	             "'*launch' THEN 1 WHEN kind = 'copy' AND folded NOT GLOB '*Async' THEN 4 WHEN "
+	             "kind = 'copy' AND 2 IN (source, destination) THEN 3 WHEN kind IN ('copy', "
+	             "'memset') THEN 2 WHEN kind = 'sync' THEN 5 WHEN kind IN ('allocation', "
+	             "'free') THEN 6 WHEN kind = 'module load' OR folded GLOB '*Unload' THEN 7 "
+	             "ELSE 0 END, shape.id = min(shape.id) OVER (PARTITION BY process, function, "
+	             "graph) AND coalesce(function, graph) FROM shape JOIN api ON api.id = api")
 		if ((uint64_t)row__number(row, 0) < (uint64_t)scan->shape_limit)
 			scan->shapes[row__number(row, 0)] =
 				(struct shape){ row__number(row, 2), row__number(row, 1),
@@ -138,7 +135,8 @@ static void note_time_in_call(struct scan *scan, struct lane *lane, struct stret
 	timeline__credit(scan->timeline, lane, SHARE_IN_CUDA, call, 1);
 	if (left_cpu)
 		FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, call)
-	timeline__credit(scan->timeline, lane, SHARE_IN_CUDA, stretch__clip(off->time, call), -1);
+			timeline__credit(scan->timeline, lane, SHARE_IN_CUDA,
+			                 stretch__clip(off->time, call), -1);
 }
 
 static void take_call(struct scan *scan, struct lane *lane, struct shape *shape,
@@ -231,9 +229,8 @@ void timeline__add_calls(struct timeline *timeline)
 	           &scan);
 	g_free(scan.shapes);
 	FOR_EACH_PRESENT(struct feeder, feeder, timeline->feeders)
-	find_steady_part(feeder);
-	FOR_EACH_PRESENT(struct lane, lane, timeline->lanes)
-	{
+		find_steady_part(feeder);
+	FOR_EACH_PRESENT(struct lane, lane, timeline->lanes) {
 		g_array_sort(lane->samples, compare_numbers);
 		if (lane->launches)
 			FOR_EACH_ITEM(struct off_cpu, off, lane->off_cpu)

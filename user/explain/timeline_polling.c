@@ -36,7 +36,7 @@ static bool sleeps_again_and_again(const struct timeline *timeline, const struct
 	int sleeps = 0;
 
 	FOR_EACH_OVERLAPPING(struct off_cpu, off, segment->lane->off_cpu, segment->time)
-	sleeps += !strcmp(timeline__reason(timeline, off), "nanosleep");
+		sleeps += !strcmp(timeline__reason(timeline, off), "nanosleep");
 	return sleeps >= MIN_SLEEPS;
 }
 
@@ -49,8 +49,7 @@ void timeline__find_polling(struct timeline *timeline, struct feeder *feeder)
 	FOR_EACH_ITEM(struct segment, segment, feeder->segments) {
 		if (!may_be_polling(feeder, segment))
 			continue;
-		FOR_EACH_OVERLAPPING(struct sample, sample, segment->lane->samples, segment->time)
-		{
+		FOR_EACH_OVERLAPPING(struct sample, sample, segment->lane->samples, segment->time) {
 			tally__add(samples, segment->apis, 1);
 			tally__add(in_query, segment->apis,
 			           is_in_query(timeline->node, known, sample->stack));

@@ -30,8 +30,8 @@ int64_t waits__stack(const struct timeline *timeline, const struct lane *lane,
 const struct off_cpu *waits__dominant(const struct lane *lane, struct stretch time)
 {
 	FOR_EACH_OVERLAPPING(struct off_cpu, off, lane->off_cpu, time)
-	if (2 * stretch__ns(stretch__clip(off->time, time)) >= stretch__ns(time))
-		return off;
+		if (2 * stretch__ns(stretch__clip(off->time, time)) >= stretch__ns(time))
+			return off;
 	return NULL;
 }
 

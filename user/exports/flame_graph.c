@@ -81,9 +81,9 @@ void flame_graph__draw(GString *out, const struct profile *profile, bool standal
 	g_string_append_printf(
 		out,
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flames\" width=\"100%%\" "
-	        "height=\"%d\" font-family=\"sans-serif\" font-size=\"12\">\n"
+		"height=\"%d\" font-family=\"sans-serif\" font-size=\"12\">\n"
 		"<style>.frame{cursor:pointer}.frame rect{stroke:#fff}.frame:hover "
-	        "rect{stroke:#222}</style>\n"
+		"rect{stroke:#222}</style>\n"
 		"<text x=\"3\" y=\"17\" font-size=\"14\">%s: %s. Click a frame to zoom.</text>\n%s",
 		HEADING_HEIGHT + (depth + 1) * ROW_HEIGHT, headings[profile->kind], total,
 		frames->str);

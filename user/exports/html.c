@@ -147,7 +147,7 @@ static void add_flame_graphs(GString *page, struct job *job)
 		                              [PROFILE_LAUNCHES] = "Launches" };
 	bool is_first = true;
 
-	for (int kind = 0; profile_kinds[kind]; kind++) {
+	for (size_t kind = 0; kind < G_N_ELEMENTS(titles); kind++) {
 		AUTO(profile) *profile = profile__new(job, kind);
 
 		if (!profile->root.total)

@@ -35,11 +35,11 @@ bool export_nsys(const struct export_request *request, GError **error)
 {
 	g_auto(GStrv) statements = g_strsplit(nsys_rows, ";\n", -1);
 	g_autoptr(GString) drops = g_string_new(NULL);
-	g_autofree char *setup = g_strdup_printf(
-		"%s INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (%" PRId64 ");"
-		"INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', 'gpbpf'), "
-	        "('EXPORT_PRODUCT_VERSION', '" GPBPF_VERSION "')",
-		nsys_schema, request->job->start_wall_ns);
+	g_autofree char *setup =
+		g_strdup_printf("%s INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (%" PRId64
+	                        ");INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', "
+	                        "'gpbpf'), ('EXPORT_PRODUCT_VERSION', '" GPBPF_VERSION "')",
+	                        nsys_schema, request->job->start_wall_ns);
 	int64_t number = 0;
 
 	if (!request->path)

@@ -65,8 +65,8 @@ static void add_threads(struct layout *layout, bool has_hosts)
 {
 	trace__bind_text(layout->node->trace, "host", has_hosts ? layout->node->host : NULL);
 	FOR_EACH_ROW(row, layout->node->trace,
-	             "SELECT id, pid, coalesce(name, 'process') || coalesce(' rank ' || rank, '')"
-	             " || coalesce(' on ' || :host || ', pid ' || pid, '') FROM process WHERE "
+	             "SELECT id, pid, coalesce(name, 'process') || coalesce(' rank ' || rank, '') "
+	             "|| coalesce(' on ' || :host || ', pid ' || pid, '') FROM process WHERE "
 	             "selected(id, NULL)")
 		g_hash_table_insert(
 			layout->processes, KEY(row__number(row, 0)),
@@ -121,14 +121,12 @@ static void add_calls(struct layout *layout)
 	g_array_set_size(layout->shapes, node__id_limit(layout->node, "shape"));
 	FOR_EACH_ROW(row, layout->node->trace,
 	             "SELECT shape.id, folded || coalesce(': ' || name.short, '') || iif(result, ' "
-	             "(failed)', ''),"
-	             " rtrim(coalesce('error ' || nullif(result, 0) || ', ', '')"
-	             " || coalesce('grid ' || grid_x || 'x' || grid_y || 'x' || grid_z || ', block "
-	             "' || block_x || 'x' || block_y || 'x' || block_z || ', ', '')"
-	             " || iif(stream ISNULL, '', printf('stream 0x%x, ', stream)) || iif(captured, "
-	             "'captured, ', '') || coalesce(demangled, ''), ', '),"
-	             " result ISNULL AND NOT asynchronous FROM shape JOIN api ON api.id = "
-	             "api" KERNEL_JOINS("shape"))
+	             "(failed)', ''), rtrim(coalesce('error ' || nullif(result, 0) || ', ', '') || "
+	             "coalesce('grid ' || grid_x || 'x' || grid_y || 'x' || grid_z || ', block ' "
+	             "|| block_x || 'x' || block_y || 'x' || block_z || ', ', '') || iif(stream "
+	             "ISNULL, '', printf('stream 0x%x, ', stream)) || iif(captured, 'captured, ', "
+	             "'') || coalesce(demangled, ''), ', '), result ISNULL AND NOT asynchronous "
+	             "FROM shape JOIN api ON api.id = api" KERNEL_JOINS("shape"))
 		if ((uint64_t)row__number(row, 0) < layout->shapes->len)
 			g_array_index(layout->shapes, struct shape, row__number(row, 0)) =
 				(struct shape){ packets__name(layout->packets, row__text(row, 1)),
@@ -165,11 +163,11 @@ static void visit_state(void *context, const int64_t *values)
 
 static void add_states(struct layout *layout)
 {
-	FOR_EACH_ROW(row, layout->node->trace,
-	             "SELECT coalesce(reason, 0) * 4 + state, CASE state WHEN 0 THEN 'running' "
-	             "WHEN 1 THEN 'runnable' ELSE 'blocked' END"
-	             " || coalesce(': ' || text, '') FROM (SELECT DISTINCT state, reason FROM "
-	             "thread_state) LEFT JOIN label ON label.id = reason")
+	FOR_EACH_ROW(
+		row, layout->node->trace,
+		"SELECT coalesce(reason, 0) * 4 + state, CASE state WHEN 0 THEN 'running' WHEN 1 "
+		"THEN 'runnable' ELSE 'blocked' END || coalesce(': ' || text, '') FROM (SELECT "
+		"DISTINCT state, reason FROM thread_state) LEFT JOIN label ON label.id = reason")
 		g_hash_table_insert(layout->labels, KEY(row__number(row, 0)),
 		                    KEY(packets__name(layout->packets, row__text(row, 1))));
 	node__scan(layout->node, "thread_state", "thread, start_ns, duration_ns, state, reason",
@@ -278,37 +276,35 @@ static void add_node(struct packets *packets, const struct job *job, guint numbe
 	add_calls(&layout);
 	add_states(&layout);
 	add_samples(&layout);
-	add_slices(&layout, "SELECT process, coalesce(thread.name, 'thread') || ' ' || tid || CASE "
-	                    "kind WHEN 0 THEN ' NVTX' WHEN 1 THEN ' NCCL'"
-	                    " WHEN 2 THEN ' system calls' ELSE ' probes' END || coalesce(' ' || "
-	                    "(SELECT text FROM label WHERE id = domain), '')"
-	                    " || iif(style IS 1, ' (start to end)', ''), style IS NOT 1, start_ns, "
-	                    "iif(kind = 3, coalesce(end_ns, start_ns), end_ns), text,"
-	                    " 'result ' || result, bytes, NULL FROM range CROSS JOIN thread ON "
-	                    "thread.id = thread LEFT JOIN label ON label.id = range.name"
-	                    " WHERE selected(process, start_ns)");
+	add_slices(&layout,
+	           "SELECT process, coalesce(thread.name, 'thread') || ' ' || tid || CASE kind "
+	           "WHEN 0 THEN ' NVTX' WHEN 1 THEN ' NCCL' WHEN 2 THEN ' system calls' ELSE ' "
+	           "probes' END || coalesce(' ' || (SELECT text FROM label WHERE id = domain), '') "
+	           "|| iif(style IS 1, ' (start to end)', ''), style IS NOT 1, start_ns, iif(kind "
+	           "= 3, coalesce(end_ns, start_ns), end_ns), text, 'result ' || result, bytes, "
+	           "NULL FROM range CROSS JOIN thread ON thread.id = thread LEFT JOIN label ON "
+	           "label.id = range.name WHERE selected(process, start_ns)");
 	add_slices(
 		&layout,
 		"SELECT gpu_activity.process, printf('GPU %d', ordinal) || iif(stream ISNULL, '', "
-	        "printf(' stream 0x%x', stream)), 0,"
-		" start_ns, end_ns, short, nullif(demangled, short), bytes, call FROM gpu_activity "
-	        "LEFT JOIN device ON device.id = device"
-		" LEFT JOIN name ON name.id = name WHERE selected(gpu_activity.process, start_ns)");
+		"printf(' stream 0x%x', stream)), 0, start_ns, end_ns, short, nullif(demangled, "
+		"short), bytes, call FROM gpu_activity LEFT JOIN device ON device.id = device LEFT "
+		"JOIN name ON name.id = name WHERE selected(gpu_activity.process, start_ns)");
 	add_slices(&layout, "SELECT process, 'GPU proven idle', 1, start_ns, end_ns, 'idle', NULL, "
 	                    "NULL, NULL FROM proven_idle WHERE selected(process, start_ns)");
 	add_slices(&layout, "SELECT NULL, 'Not recorded' || coalesce(' on ' || :host, ''), 0, "
-	                    "start_ns, end_ns, code, message, NULL, NULL FROM diagnostic"
-	                    " WHERE code IN ('gap', 'lost_calls', 'paused') AND start_ns NOT NULL");
+	                    "start_ns, end_ns, code, message, NULL, NULL FROM diagnostic WHERE "
+	                    "code IN ('gap', 'lost_calls', 'paused') AND start_ns NOT NULL");
 	add_counters(&layout, "SELECT process, memory_kind.name || ' memory' || iif(partial, ' "
-	                      "since attach', '') || ' (B)', time_ns, live_bytes FROM memory_level"
-	                      " JOIN memory_kind ON memory_kind.id = kind JOIN process ON "
+	                      "since attach', '') || ' (B)', time_ns, live_bytes FROM memory_level "
+	                      "JOIN memory_kind ON memory_kind.id = kind JOIN process ON "
 	                      "process.id = process WHERE selected(process, time_ns)");
-	add_counters(&layout, "SELECT NULL, coalesce(:host || ' ', '') || 'GPU ' || (gpu - 1) || "
-	                      "column2, time_ns,"
-	                      " CASE column1 WHEN 0 THEN utilization WHEN 1 THEN memory_bytes WHEN "
-	                      "2 THEN power_mw / 1000 ELSE sm_mhz END FROM gpu_reading,"
-	                      " (VALUES (0, ' busy (%)'), (1, ' memory (B)'), (2, ' power (W)'), "
-	                      "(3, ' clock (MHz)')) WHERE time_ns BETWEEN :from AND :to");
+	add_counters(&layout,
+	             "SELECT NULL, coalesce(:host || ' ', '') || 'GPU ' || (gpu - 1) || column2, "
+	             "time_ns, CASE column1 WHEN 0 THEN utilization WHEN 1 THEN memory_bytes WHEN "
+	             "2 THEN power_mw / 1000 ELSE sm_mhz END FROM gpu_reading, (VALUES (0, ' busy "
+	             "(%)'), (1, ' memory (B)'), (2, ' power (W)'), (3, ' clock (MHz)')) WHERE "
+	             "time_ns BETWEEN :from AND :to");
 	node__forget_stacks(layout.node);
 }
 

@@ -28,12 +28,13 @@ enum {
 	FLUSH_AFTER_SYNC_NS = 5000000,
 };
 
-#define FOR_EACH_FUNCTION(X)                                                                       \
-	X(GetVersion)                                                                              \
-	X(GetResultString) X(Subscribe) X(Unsubscribe) X(GetCallbackName) X(EnableCallback)        \
-		X(ActivityRegisterTimestampCallback) X(ActivityRegisterCallbacks)                  \
-			X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll)                   \
-				X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+/* clang-format off */
+#define FOR_EACH_FUNCTION(X) \
+	X(GetVersion) X(GetResultString) X(Subscribe) X(Unsubscribe) X(GetCallbackName) \
+	X(EnableCallback) X(ActivityRegisterTimestampCallback) X(ActivityRegisterCallbacks) \
+	X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) \
+	X(ActivityGetNumDroppedRecords)
+/* clang-format on */
 #define DECLARE(name) __typeof__(cupti##name) *name;
 #define LOAD(name) &&(cupti.name = dlsym(library, "cupti" #name))
 

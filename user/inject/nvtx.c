@@ -169,7 +169,7 @@ static void end(uint64_t id)
 
 static const char *intern_wide(const wchar_t *text)
 {
-	char encoded[MAX_TEXT_BYTES];
+	char encoded[MAX_TEXT_BYTES] = "";
 
 	encode(encoded, sizeof(encoded), text);
 	return intern(encoded);

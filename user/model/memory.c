@@ -308,11 +308,10 @@ void memory__release_all(struct memory *memory, int64_t time_ns)
 void memory__report(struct memory *memory)
 {
 	if (memory->unknown_frees && memory->process->row.partial)
-		model__diagnose(
-			memory->process->model,
-			(struct diagnosis){ SEVERITY_INFO, "unknown_frees",
-		                            (pid_t)memory->process->row.pid,
-		                            memory->unknown_frees },
-			"buffers were freed that we did not see allocated, so their sizes are "
-			"not subtracted from the change in memory");
+		model__diagnose(memory->process->model,
+		                (struct diagnosis){ SEVERITY_INFO, "unknown_frees",
+		                                    (pid_t)memory->process->row.pid,
+		                                    memory->unknown_frees },
+		                "buffers were freed that we did not see allocated, so their sizes "
+		                "are not subtracted from the change in memory");
 }

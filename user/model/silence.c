@@ -58,13 +58,11 @@ void silence__explain(struct model *model, bool was_narrow)
 		model__diagnose(model, (struct diagnosis){ SEVERITY_WARNING, "delegated" }, "%s",
 		                model->delegation);
 	else if (!model->saw_driver)
-		model__diagnose(
-			model, (struct diagnosis){ SEVERITY_WARNING, "no_libcuda" },
-			"no CUDA calls: no traced process loaded libcuda; check that the program "
-			"uses the GPU, and run gpbpf status");
+		model__diagnose(model, (struct diagnosis){ SEVERITY_WARNING, "no_libcuda" },
+		                "no CUDA calls: no traced process loaded libcuda; check that the "
+		                "program uses the GPU, and run gpbpf status");
 	else
-		model__diagnose(
-			model, (struct diagnosis){ SEVERITY_WARNING, "no_cuda_calls" },
-			"no CUDA calls: libcuda is loaded, but the processes were idle, busy "
-			"elsewhere, or inside one call the whole time");
+		model__diagnose(model, (struct diagnosis){ SEVERITY_WARNING, "no_cuda_calls" },
+		                "no CUDA calls: libcuda is loaded, but the processes were idle, "
+		                "busy elsewhere, or inside one call the whole time");
 }

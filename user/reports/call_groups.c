@@ -61,20 +61,16 @@ static void load_routes(struct scan *scan, struct call_groups *groups)
 {
 	scan->shapes = node__id_limit(scan->node, "shape");
 	scan->routes = g_new0(struct route, scan->shapes);
-	FOR_EACH_ROW(
-		row, scan->node->trace,
-		"SELECT shape.id, shape.process, iif(opaque, NULL, graph), result <> 0, captured, "
-		"folded,"
-		" CASE WHEN api.kind = 'launch' THEN " KERNEL_LABEL
-		"  WHEN opaque THEN printf('(opaque graph 0x%x in process %d)', graph.handle, pid) "
-		"END,"
-		" CASE api.kind WHEN 'memset' THEN 'memset'"
-		"  WHEN 'copy' THEN coalesce(origin.name || ' to ' || target.name, 'unknown to "
-		"unknown') END"
-		" FROM shape JOIN api ON api.id = api JOIN process ON process.id = shape.process"
-		" LEFT JOIN graph ON graph.id = graph" KERNEL_JOINS(
-			"shape") " LEFT JOIN memory_kind origin ON origin.id = shape.source"
-				 " LEFT JOIN memory_kind target ON target.id = destination") {
+	FOR_EACH_ROW(row, scan->node->trace,
+	             "SELECT shape.id, shape.process, iif(opaque, NULL, graph), result <> 0, "
+	             "captured, folded, CASE WHEN api.kind = 'launch' THEN " KERNEL_LABEL
+	             "  WHEN opaque THEN printf('(opaque graph 0x%x in process %d)', graph.handle, "
+	             "pid) END, CASE api.kind WHEN 'memset' THEN 'memset'  WHEN 'copy' THEN "
+	             "coalesce(origin.name || ' to ' || target.name, 'unknown to unknown') END "
+	             "FROM shape JOIN api ON api.id = api JOIN process ON process.id = "
+	             "shape.process LEFT JOIN graph ON graph.id = graph" KERNEL_JOINS(
+			     "shape") " LEFT JOIN memory_kind origin ON origin.id = shape.source"
+	                              " LEFT JOIN memory_kind target ON target.id = destination") {
 		int64_t id = row__number(row, 0);
 		struct route route = {
 			.process = row__number(row, 1),
@@ -140,9 +136,9 @@ static void settle_routes(struct scan *scan, struct call_groups *groups)
 			                        route->calls));
 	}
 	FOR_EACH_ROW(row, scan->node->trace,
-	             "SELECT graph_kernel.graph, count, " KERNEL_LABEL " FROM graph_kernel"
-	             " JOIN (SELECT DISTINCT graph, pid FROM shape JOIN process ON process.id = "
-	             "process) USING (graph)" KERNEL_JOINS("graph_kernel"))
+	             "SELECT graph_kernel.graph, count, " KERNEL_LABEL
+	             " FROM graph_kernel JOIN (SELECT DISTINCT graph, pid FROM shape JOIN process "
+	             "ON process.id = process) USING (graph)" KERNEL_JOINS("graph_kernel"))
 		groups__get(groups->kernels, row__text(row, 2))->replayed +=
 			(int64_t)(GPOINTER_TO_SIZE(
 					  g_hash_table_lookup(replays, KEY(row__number(row, 0)))) *

@@ -75,9 +75,8 @@ static struct side measure(struct job *job)
 	g_autoptr(GHashTable) waits = report__group(
 		job,
 		"SELECT coalesce(text, 'runnable'), duration_ns FROM thread_state CROSS JOIN "
-	        "thread ON thread.id = thread"
-		" LEFT JOIN label ON label.id = reason WHERE state AND selected(process, start_ns)"
-		" AND thread IN (SELECT DISTINCT thread FROM call)");
+		"thread ON thread.id = thread LEFT JOIN label ON label.id = reason WHERE state AND "
+		"selected(process, start_ns) AND thread IN (SELECT DISTINCT thread FROM call)");
 
 	side.groups[KERNELS] = fold_names(job__call_groups(job)->kernels);
 	side.groups[GPU_WORK] = fold_names(gpu_work);

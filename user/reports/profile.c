@@ -10,19 +10,17 @@ const char *const profile_kinds[] = { "cpu", "waits", "launches", NULL };
 /* Each gives a process, a stack, a weight, and a leaf or NULL. */
 static const char *const queries[] = {
 	[PROFILE_CPU] =
-		"SELECT iif(process ISNULL, text, " PROCESS_LABEL "), stack, n, NULL"
-		" FROM (SELECT process, iif(process ISNULL, name, NULL) AS label, stack, count(*) "
-	        "AS n"
-		"  FROM sample WHERE selected(process, time_ns) GROUP BY 1, 2, 3)"
-		" LEFT JOIN process ON process.id = process LEFT JOIN label ON label.id = label",
+		"SELECT iif(process ISNULL, text, " PROCESS_LABEL
+		"), stack, n, NULL FROM (SELECT process, iif(process ISNULL, name, NULL) AS label, "
+		"stack, count(*) AS n  FROM sample WHERE selected(process, time_ns) GROUP BY 1, 2, "
+		"3) LEFT JOIN process ON process.id = process LEFT JOIN label ON label.id = label",
 	[PROFILE_WAITS] =
-		"SELECT " PROCESS_LABEL ", stack, ns, coalesce(text, 'blocked')"
-		" FROM (SELECT process, reason, sum(duration_ns) AS ns,"
-		"   (SELECT stack FROM stack_at WHERE time_ns = start_ns AND tid = thread.tid) AS "
-	        "stack"
-		"  FROM thread_state CROSS JOIN thread ON thread.id = thread"
-		"  WHERE state = 2 AND selected(process, start_ns) GROUP BY 1, 2, 4)"
-		" JOIN process ON process.id = process LEFT JOIN label ON label.id = reason",
+		"SELECT " PROCESS_LABEL
+		", stack, ns, coalesce(text, 'blocked') FROM (SELECT process, reason, "
+		"sum(duration_ns) AS ns,   (SELECT stack FROM stack_at WHERE time_ns = start_ns "
+		"AND tid = thread.tid) AS stack  FROM thread_state CROSS JOIN thread ON thread.id "
+		"= thread  WHERE state = 2 AND selected(process, start_ns) GROUP BY 1, 2, 4) JOIN "
+		"process ON process.id = process LEFT JOIN label ON label.id = reason",
 };
 
 static guint hash_branch(const void *key)

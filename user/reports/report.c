@@ -17,9 +17,8 @@ GPtrArray *reports__all(void)
 static struct table *run(const struct report *report, bool as_nsys, struct job *job, GError **error)
 {
 	if (report->needs == NEEDS_GPU_TIMES && !job__has(job, "SELECT 1 FROM gpu_activity")) {
-		fail(error,
-		     "the trace has no GPU times: record with --gpu-times to get them, or see the "
-		     "launches and their host time with -r launch_sum");
+		fail(error, "the trace has no GPU times: record with --gpu-times to get them, or "
+		            "see the launches and their host time with -r launch_sum");
 		return NULL;
 	}
 

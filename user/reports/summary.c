@@ -44,9 +44,9 @@ static void print_processes(FILE *out, struct job *job)
 
 	print_query(out, job, "Processes", columns,
 	            "SELECT pid, coalesce(calls, 0), exit_code, substr(coalesce(cmdline, name), 1, "
-	            "200) FROM process"
-	            " LEFT JOIN (SELECT process AS id, sum(calls) AS calls FROM shape_total"
-	            "  JOIN shape ON shape.id = shape GROUP BY 1) USING (id) ORDER BY 2 DESC, id");
+	            "200) FROM process LEFT JOIN (SELECT process AS id, sum(calls) AS calls FROM "
+	            "shape_total  JOIN shape ON shape.id = shape GROUP BY 1) USING (id) ORDER BY 2 "
+	            "DESC, id");
 }
 
 static void print_groups(FILE *out, GHashTable *groups, bool are_kernels)
@@ -90,11 +90,9 @@ static void print_errors(FILE *out, struct job *job, bool routine)
 	            routine ? "Routine errors, which libraries provoke on purpose" : "Errors",
 	            columns,
 	            "SELECT sum(calls), folded, printf('%s (%d)', coalesce(failure.name, 'error'), "
-	            "result)"
-	            " || iif(routine, '', coalesce(': ' || meaning, '')) FROM shape_total"
-	            " JOIN shape ON shape.id = shape JOIN failure USING (api, result) JOIN api ON "
-	            "api.id = api"
-	            " WHERE routine = :routine GROUP BY 2, 3 ORDER BY 1 DESC");
+	            "result) || iif(routine, '', coalesce(': ' || meaning, '')) FROM shape_total "
+	            "JOIN shape ON shape.id = shape JOIN failure USING (api, result) JOIN api ON "
+	            "api.id = api WHERE routine = :routine GROUP BY 2, 3 ORDER BY 1 DESC");
 }
 
 static void print_diagnostics(FILE *out, struct trace *trace)
@@ -102,14 +100,12 @@ static void print_diagnostics(FILE *out, struct trace *trace)
 	const char *separator = "\n";
 
 	FOR_EACH_ROW(row, trace,
-	             "SELECT iif(severity = 'warning', 'warning: ', '') || CASE"
-	             " WHEN code = 'gap' THEN printf('calls may be missing for %.1f ms in all: ', "
-	             "total(end_ns - start_ns) / 1e6)"
-	             " WHEN code IN ('lost_calls', 'paused', 'filtered', 'no_gpu_record', "
-	             "'gpu_records_dropped') THEN printf('%,d ', sum(count))"
-	             " ELSE '' END || message FROM diagnostic"
-	             " WHERE severity = 'warning' OR code IN ('paused', 'filtered')"
-	             " GROUP BY code, message ORDER BY min(id) LIMIT 12") {
+	             "SELECT iif(severity = 'warning', 'warning: ', '') || CASE WHEN code = 'gap' "
+	             "THEN printf('calls may be missing for %.1f ms in all: ', total(end_ns - "
+	             "start_ns) / 1e6) WHEN code IN ('lost_calls', 'paused', 'filtered', "
+	             "'no_gpu_record', 'gpu_records_dropped') THEN printf('%,d ', sum(count)) ELSE "
+	             "'' END || message FROM diagnostic WHERE severity = 'warning' OR code IN "
+	             "('paused', 'filtered') GROUP BY code, message ORDER BY min(id) LIMIT 12") {
 		g_autofree char *line = text__printable(row__text(row, 0) ?: "");
 
 		fprintf(out, "%s%s\n", separator, line);
