@@ -133,6 +133,16 @@ def test_python_frames_agree_with_the_traceback():
     python_stacks.check_against_traceback(sys.executable)
 
 
+def test_every_python_that_is_executed_has_its_frames():
+    trace = record("""
+        import subprocess
+        for _ in range(30):
+            subprocess.run([sys.executable, "-S", "-c", "from workload import *; time.sleep(0.02); launch(1)"])
+    """)
+    stacks = trace.column("SELECT stack_id FROM launches")
+    assert ["launch" in trace.stack(stack) for stack in stacks] == [True] * 30
+
+
 def test_garbage_collection_is_marked():
     trace = record("""
         import gc

@@ -83,18 +83,28 @@ static int pythons_of(const struct inspector *inspector)
 	return bpf_map__fd(inspector->programs->skeleton->maps.pythons);
 }
 
+static void announce_python(void *context, pid_t pid, const struct mapping *mapping)
+{
+	struct inspector *inspector = context;
+	const struct file *file = g_hash_table_lookup(inspector->files, mapping->binary);
+	uint64_t bias;
+
+	if (!file || !file->is_back || file->inspection->has_python != PYTHON_FOUND ||
+	    !binary__bias(file->binary, mapping->start, mapping->offset, &bias))
+		return;
+
+	struct python_process python = file->inspection->python;
+
+	python.runtime += bias;
+	bpf_map_update_elem(pythons_of(inspector), &pid, &python, BPF_ANY);
+}
+
 static void apply(void *context, pid_t pid, const struct mapping *mapping)
 {
 	struct inspector *inspector = context;
 	const struct file *file = g_hash_table_lookup(inspector->files, mapping->binary);
-	struct python_process python = file->inspection->python;
-	uint64_t bias;
 
-	if (file->inspection->has_python == PYTHON_FOUND &&
-	    binary__bias(file->binary, mapping->start, mapping->offset, &bias)) {
-		python.runtime += bias;
-		bpf_map_update_elem(pythons_of(inspector), &pid, &python, BPF_ANY);
-	}
+	announce_python(inspector, pid, mapping);
 	if (mapping->time_ns < file->attached_ns && inspector->programs->skeleton->bss->recording)
 		notes__add(inspector->notes,
 		           (struct note){ NOTE_INFO, "late_probes", pid, 0, mapping->time_ns,
@@ -135,6 +145,12 @@ void inspector__note_fork(struct inspector *inspector, pid_t pid, pid_t parent)
 
 	if (!bpf_map_lookup_elem(pythons_of(inspector), &parent, &python))
 		bpf_map_update_elem(pythons_of(inspector), &pid, &python, BPF_NOEXIST);
+}
+
+void inspector__note_exec(struct inspector *inspector, pid_t pid)
+{
+	bpf_map_delete_elem(pythons_of(inspector), &pid);
+	address_spaces__each_of(inspector->spaces, pid, announce_python, inspector);
 }
 
 int inspector__fd(const struct inspector *inspector)

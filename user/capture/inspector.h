@@ -16,6 +16,9 @@ void inspector__note_mapping(struct inspector *inspector, pid_t pid, const struc
 /* For a child that may have been forked before the kernel side knew of its parent's Python. */
 void inspector__note_fork(struct inspector *inspector, pid_t pid, pid_t parent);
 
+/* An exec maps its program first, and only then has the kernel side forget the process's Python. */
+void inspector__note_exec(struct inspector *inspector, pid_t pid);
+
 /* Readable when inspections have finished. */
 int inspector__fd(const struct inspector *inspector);
 void inspector__work(struct inspector *inspector);

@@ -161,6 +161,7 @@ static void apply(struct mappings *mappings, const struct event *event)
 		break;
 	case RECORD_EXEC:
 		address_spaces__exec(mappings->spaces, pid, time_ns);
+		inspector__note_exec(mappings->inspector, pid);
 		break;
 	case RECORD_EXIT:
 		address_spaces__end(mappings->spaces, pid, time_ns);

@@ -3,6 +3,7 @@
 #include "user/base/procfs.h"
 #include "user/base/text.h"
 #include "user/capture/cgroup.h"
+#include "user/capture/cgroup_search.h"
 #include "user/commands/command.h"
 #include "user/commands/record_interests.h"
 
@@ -16,6 +17,7 @@ enum {
 struct typed_options {
 	GStrv pids;
 	gboolean all, light, profiler_calls;
+	char *owners[CGROUP_OWNERS];
 	char *cgroup, *duration, *delay, *kernel, *max_size;
 	struct typed_interests interests;
 };
@@ -24,6 +26,8 @@ static void typed_options__clear(struct typed_options *typed)
 {
 	g_strfreev(typed->pids);
 	g_free(typed->cgroup);
+	for (int owner = 0; owner < CGROUP_OWNERS; owner++)
+		g_free(typed->owners[owner]);
 	g_free(typed->duration);
 	g_free(typed->delay);
 	g_free(typed->kernel);
@@ -57,11 +61,21 @@ static bool choose_target(struct record_options *options, const struct typed_opt
 	struct selection *selection = &options->capture.selection;
 	int ways = !!typed->pids + !!typed->all + !!typed->cgroup + !!*options->command;
 
+	for (int owner = 0; owner < CGROUP_OWNERS; owner++)
+		ways += !!typed->owners[owner];
 	if (typed->pids && *options->command && g_ascii_isdigit(**options->command))
 		return fail(error, "separate PIDs with commas, as in -p $(pgrep -d, python)");
 	if (ways != 1)
 		return fail(error, "%s: -p PID, -a, --cgroup PATH or -- CMD",
 		            ways ? "record takes just one of" : "say what to record");
+	for (int owner = 0; owner < CGROUP_OWNERS; owner++) {
+		if (typed->owners[owner]) {
+			g_autofree char *path =
+				cgroup_search__find(owner, typed->owners[owner], error);
+
+			return path && cgroup__select(path, selection, error);
+		}
+	}
 	if (typed->cgroup)
 		return cgroup__select(typed->cgroup, selection, error);
 	selection->kind = typed->all ? SELECT_ALL : SELECT_TREES;
@@ -106,6 +120,12 @@ bool record_options__parse(struct record_options *options, char **arguments, GEr
 		  "Running processes, with their descendants", "PID[,PID]" },
 		{ "all", 'a', 0, G_OPTION_ARG_NONE, &typed.all, "Every process that uses CUDA" },
 		{ "cgroup", 0, 0, OPTION_TEXT, &typed.cgroup, "Every process in this cgroup", "PATH" },
+		{ "container", 0, 0, OPTION_TEXT, &typed.owners[OWNER_CONTAINER],
+		  "Every process in this container", "ID" },
+		{ "pod", 0, 0, OPTION_TEXT, &typed.owners[OWNER_POD],
+		  "Every process in this Kubernetes pod", "NAME|UID" },
+		{ "job", 0, 0, OPTION_TEXT, &typed.owners[OWNER_JOB],
+		  "Every process of this Slurm job on this node", "ID" },
 		{ "output", 'o', 0, OPTION_TEXT, &options->output,
 		  "The trace (default traceN.db); %h is the host", "FILE" },
 		{ "force", 0, 0, G_OPTION_ARG_NONE, &options->force, "Replace FILE if it exists" },

@@ -223,15 +223,24 @@ static char *describe_habit(const struct habit *habit, const char *what,
 		MIN(100, 100 * (double)feeder->waited_ns / (double)stretch__ns(feeder->work)));
 }
 
+/* NULL for a cause that is not one of calling too often. */
+static const struct habit *habit_behind(enum cause cause, const struct feeder *feeder)
+{
+	const struct habit *const habits[CAUSES] = {
+		[CAUSE_LAUNCH_BOUND] = &feeder->launches,
+		[CAUSE_SYNCS] = &feeder->syncs,
+		[CAUSE_BLOCKING_COPIES] = &feeder->blocking_copies,
+		[CAUSE_PAGEABLE_COPIES] = &feeder->pageable_copies,
+	};
+
+	return habits[cause];
+}
+
 static void report(struct explanation *explanation, struct ledger *ledger, enum cause cause)
 {
 	const struct feeder *feeder = ledger->feeder;
 	const struct loss *loss = &ledger->losses[cause];
-	const struct habit *habit = cause == CAUSE_LAUNCH_BOUND      ? &feeder->launches
-	                            : cause == CAUSE_SYNCS           ? &feeder->syncs
-	                            : cause == CAUSE_BLOCKING_COPIES ? &feeder->blocking_copies
-	                            : cause == CAUSE_PAGEABLE_COPIES ? &feeder->pageable_copies
-	                                                             : NULL;
+	const struct habit *habit = habit_behind(cause, feeder);
 	bool is_of_calls = cause == CAUSE_ALLOCATIONS || cause == CAUSE_MODULE_LOADS;
 	int64_t stack = tally__heaviest(habit ? habit->stacks : loss->stacks);
 	char *evidence;

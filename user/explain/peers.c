@@ -21,9 +21,8 @@ static void read_end_snapshot(struct peer *peer, struct node *node, const struct
 	trace__bind(node->trace, "pid", feeder->pid);
 	trace__bind(node->trace, "busiest", feeder->busiest ? feeder->busiest->tid : feeder->pid);
 	FOR_EACH_ROW(row, node->trace,
-	             "SELECT api, coalesce(reason, state), stack_id, min(reason IS 'futex') OVER "
-	             "() FROM snapshots WHERE moment = 'end' AND pid = :pid ORDER BY api ISNULL, "
-	             "tid <> :busiest LIMIT 1") {
+	             "SELECT api, coalesce(reason, state), stack_id FROM snapshots WHERE moment = "
+	             "'end' AND pid = :pid ORDER BY api ISNULL, tid <> :busiest LIMIT 1") {
 		g_autoptr(GPtrArray) stack = frames__of(node__frames(node), row__number(row, 2));
 
 		peer->code = node__code(node, row__number(row, 2));
@@ -33,8 +32,7 @@ static void read_end_snapshot(struct peer *peer, struct node *node, const struct
 		peer->is_stuck =
 			peer->silent_ns >
 				MAX(MIN_HANG_NS, feeder->longest_wait_ns * HANG_PER_LONGEST_WAIT) &&
-			(row__text(row, 0) || stack__mentions(stack, collective) ||
-		         (row__number(row, 3) == true && (feeder->pieces || feeder->is_partial)));
+			(row__text(row, 0) || stack__mentions(stack, collective));
 	}
 }
 

@@ -27,6 +27,7 @@ struct shape {
 	enum role role;
 	uint16_t api;
 	bool is_new_kernel;
+	bool never_returned;
 };
 
 struct milestone {
@@ -40,22 +41,32 @@ struct scan {
 	int64_t shape_limit;
 };
 
+/* clang-format off */
+/* The numbers are those of enum role, and 2 is pageable memory. */
+static const char shapes_sql[] =
+	"SELECT shape.id, api, CASE WHEN result OR captured THEN 0"
+	" WHEN kind GLOB '*launch' THEN 1"
+	" WHEN kind = 'copy' AND folded NOT GLOB '*Async' THEN 4"
+	" WHEN kind = 'copy' AND 2 IN (source, destination) THEN 3"
+	" WHEN kind IN ('copy', 'memset') THEN 2"
+	" WHEN kind = 'sync' THEN 5"
+	" WHEN kind IN ('allocation', 'free') THEN 6"
+	" WHEN kind = 'module load' OR folded GLOB '*Unload' THEN 7 ELSE 0 END,"
+	" shape.id = min(shape.id) OVER (PARTITION BY process, function, graph)"
+	"  AND coalesce(function, graph),"
+	" result FROM shape JOIN api ON api.id = api";
+/* clang-format on */
+
 static void load_shapes(struct scan *scan)
 {
 	scan->shape_limit = node__id_limit(scan->timeline->node, "shape");
 	scan->shapes = g_new0(struct shape, scan->shape_limit);
-	FOR_EACH_ROW(row, scan->timeline->node->trace,
-	             "SELECT shape.id, api, CASE WHEN result OR captured THEN 0 WHEN kind GLOB "
-	             "'*launch' THEN 1 WHEN kind = 'copy' AND folded NOT GLOB '*Async' THEN 4 WHEN "
-	             "kind = 'copy' AND 2 IN (source, destination) THEN 3 WHEN kind IN ('copy', "
-	             "'memset') THEN 2 WHEN kind = 'sync' THEN 5 WHEN kind IN ('allocation', "
-	             "'free') THEN 6 WHEN kind = 'module load' OR folded GLOB '*Unload' THEN 7 "
-	             "ELSE 0 END, shape.id = min(shape.id) OVER (PARTITION BY process, function, "
-	             "graph) AND coalesce(function, graph) FROM shape JOIN api ON api.id = api")
+	FOR_EACH_ROW(row, scan->timeline->node->trace, shapes_sql)
 		if ((uint64_t)row__number(row, 0) < (uint64_t)scan->shape_limit)
 			scan->shapes[row__number(row, 0)] =
 				(struct shape){ row__number(row, 2), row__number(row, 1),
-				                row__number(row, 3) == true };
+				                row__number(row, 3) == true,
+				                row__number(row, 4) == NONE };
 }
 
 /* A thread's calls come in order, so most need no search. */
@@ -201,6 +212,10 @@ static void visit_call(void *context, const int64_t *values)
 	struct shape *shape = &scan->shapes[values[0]];
 
 	call.end_ns += MAX(values[3], 0);
+	if (shape->role == ROLE_SYNC && shape->never_returned)
+		timeline__note_wait(
+			scan->timeline, lane,
+			stretch__clip((struct stretch){ call.start_ns, INT64_MAX }, lane->life), 0);
 	/* A callback can call the driver within a call. */
 	call.start_ns = MIN(MAX(call.start_ns, lane->last_call_ns), call.end_ns);
 	lane->last_call_ns = MAX(lane->last_call_ns, call.end_ns);

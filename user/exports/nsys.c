@@ -1,6 +1,8 @@
 /* Nsight Systems' SQLite export, written by SQLite itself. */
 #include "user/exports/export.h"
 
+#include "user/reports/progress.h"
+
 EMBED(nsys_schema, "user/exports/nsys_schema.sql");
 EMBED(nsys_rows, "user/exports/nsys_rows.sql");
 extern const char nsys_schema[], nsys_rows[];
@@ -31,6 +33,12 @@ static void list_empty_tables(struct trace *trace, GString *drops)
 	}
 }
 
+static bool tick(void *progress, const int64_t *arguments)
+{
+	progress__step(progress);
+	return true;
+}
+
 bool export_nsys(const struct export_request *request, GError **error)
 {
 	g_auto(GStrv) statements = g_strsplit(nsys_rows, ";\n", -1);
@@ -47,11 +55,16 @@ bool export_nsys(const struct export_request *request, GError **error)
 	if (!execute(request->path, setup, error))
 		return false;
 	FOR_EACH_NODE(node, request->job) {
+		struct progress progress = progress__begin(
+			"calls", trace__value(node->trace, "SELECT max(id) FROM call"));
+
+		trace__define_test(node->trace, "tick", 0, tick, &progress);
 		trace__bind(node->trace, "node", number++);
 		trace__bind(node->trace, "filtered", node->is_filtered);
 		trace__begin_copy(node->trace, request->path);
 		for (char **statement = statements; **statement; statement++)
 			trace__value(node->trace, *statement);
+		progress__end();
 		list_empty_tables(node->trace, drops);
 		if (!trace__end_copy(node->trace, error))
 			return false;

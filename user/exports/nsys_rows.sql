@@ -28,7 +28,7 @@ SELECT :node, id - 1, name, NULL, memory_bytes, NULL, NULL, NULL, uuid, capabili
 INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME
 SELECT time_ns + :shift, time_ns + :shift + coalesce(duration_ns, 0), 1, global, call.id, name, result, NULL
 FROM call CROSS JOIN shape_facts ON shape_facts.id = shape CROSS JOIN thread_facts ON thread_facts.id = thread
-WHERE NOT :filtered OR selected(shape_facts.process, time_ns);
+WHERE tick() AND (NOT :filtered OR selected(shape_facts.process, time_ns));
 
 CREATE TABLE nsys.work_facts AS
 SELECT work.start_ns + :shift AS start, work.end_ns + :shift AS finish, ordinal, coalesce(stream_facts.id, 0) AS stream_id,

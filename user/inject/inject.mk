@@ -5,8 +5,10 @@ CUDA_INCLUDE ?= $(dir $(firstword $(wildcard $(addsuffix /cupti.h, \
 	$(OUTSIDE)/venv/lib/python3*/site-packages/nvidia/cu13/include \
 	$(CUDA_HOME)/include /usr/local/cuda/include /usr/local/cuda/extras/CUPTI/include)))) \
 	$(wildcard /usr/local/cuda/include/)
-HAS_CUPTI = $(wildcard $(CUDA_INCLUDE:%=%/cupti.h))
 CUDA_HEADERS = $(CUDA_INCLUDE:%=-isystem %)
+# Headers from before CUDA 12 lack this type.
+HAS_CUPTI := $(shell echo 'CUpti_ActivityKernel9 record;' | \
+	$(CC) $(CUDA_HEADERS) -include cupti.h -fsyntax-only -xc - 2>/dev/null && echo yes)
 
 # They run inside other people's programs, so they take no sanitizer and need only libc.
 INJECT = $(CC) -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) $(HARDENING) $(CPPFLAGS) -O2 -g -shared -fPIC \

@@ -186,17 +186,30 @@ size_t address_spaces__read_constant(struct address_spaces *spaces, pid_t pid, u
 	return got;
 }
 
+static void visit_mappings(const struct space *space, const struct binary *only,
+                           mapping_visitor *visit, void *context)
+{
+	for (guint i = first_valid(space, INT64_MAX); i < space->mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(space->mappings, struct mapping, i);
+
+		if (!only || mapping->binary == only)
+			visit(context, space->pid, mapping);
+	}
+}
+
 void address_spaces__each(struct address_spaces *spaces, const struct binary *binary,
                           mapping_visitor *visit, void *context)
 {
-	FOR_EACH_VALUE(struct space, space, spaces->by_pid) {
-		for (guint i = first_valid(space, INT64_MAX);
-		     !space->end_ns && i < space->mappings->len; i++) {
-			const struct mapping *mapping =
-				&g_array_index(space->mappings, struct mapping, i);
+	FOR_EACH_VALUE(struct space, space, spaces->by_pid)
+		if (!space->end_ns)
+			visit_mappings(space, binary, visit, context);
+}
 
-			if (mapping->binary == binary)
-				visit(context, space->pid, mapping);
-		}
-	}
+void address_spaces__each_of(struct address_spaces *spaces, pid_t pid, mapping_visitor *visit,
+                             void *context)
+{
+	const struct space *space = living(spaces, pid);
+
+	if (space)
+		visit_mappings(space, NULL, visit, context);
 }

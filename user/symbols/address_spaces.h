@@ -33,7 +33,10 @@ bool address_spaces__find(struct address_spaces *spaces, pid_t pid, int64_t time
 size_t address_spaces__read_constant(struct address_spaces *spaces, pid_t pid, uint64_t address,
                                      void *buffer, size_t size);
 
-/* Visits the mappings of one file in the processes that live, the oldest first. */
+/* These visit the mappings of one file in the processes that live, or all of one process: the
+ * oldest first. */
 typedef void mapping_visitor(void *context, pid_t pid, const struct mapping *mapping);
 void address_spaces__each(struct address_spaces *spaces, const struct binary *binary,
                           mapping_visitor *visit, void *context);
+void address_spaces__each_of(struct address_spaces *spaces, pid_t pid, mapping_visitor *visit,
+                             void *context);
