@@ -183,13 +183,11 @@ INLINE void read_entry(struct call_record *call, const struct pt_regs *registers
 	call->start_ns = bpf_ktime_get_ns();
 }
 
-/* A call that no exit site will see goes out at once. */
-INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread,
-                          union site_cookie site, const struct api_spec *spec, bool turns_back)
+/* Gives the price of the call's stack. */
+INLINE __u64 read_whole_call(struct call_record *call, const struct pt_regs *registers,
+                             struct thread *thread, union site_cookie site,
+                             const struct api_spec *spec, bool turns_back)
 {
-	struct call_record *room = reserve_call(thread, spec);
-	struct call_record *call = room ?: &thread->instant;
-
 	read_entry(call, registers, thread, site, spec);
 	if (turns_back) {
 		call->end_ns = call->start_ns;
@@ -197,20 +195,32 @@ INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread
 	}
 	if (turns_back || site.role == SITE_ENTRY_ONLY)
 		call->header.flags |= CALL_HAS_RESULT;
+	thread->sent_ns = call->start_ns;
+	return price_of_stack(thread, call, spec);
+}
 
-	__u64 start_ns = call->start_ns, price_ns = price_of_stack(thread, call, spec);
+/* A call that no exit site will see goes out at once. */
+INLINE void send_at_entry(const struct pt_regs *registers, struct thread *thread,
+                          union site_cookie site, const struct api_spec *spec, bool turns_back)
+{
+	struct call_record *room = reserve_call(thread, spec);
+	bool sent = true;
+	__u64 price_ns;
 
-	if (room)
+	if (room) {
+		touch(room);
+		price_ns = read_whole_call(room, registers, thread, site, spec, turns_back);
 		submit(room);
-
-	bool sent = room || send_call(thread, &thread->instant, spec);
-
+	} else {
+		price_ns = read_whole_call(&thread->instant, registers, thread, site, spec,
+		                           turns_back);
+		sent = send_call(thread, &thread->instant, spec);
+	}
 	thread->awaits_failure = sent && !turns_back ? site.api : NO_API;
 	/* A lost call has been counted, whatever its result. */
 	thread->failure_seen = sent ? NO_API : site.api;
-	thread->sent_ns = start_ns;
 	if (price_ns)
-		take_call_stack(thread, start_ns, price_ns);
+		take_call_stack(thread, thread->sent_ns, price_ns);
 }
 
 INLINE void on_entry(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
@@ -251,18 +261,11 @@ INLINE void end_record(struct call_record *call, __s32 result)
 	call->header.flags |= CALL_HAS_RESULT;
 }
 
-INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
-                    const struct api_spec *spec)
+INLINE struct call_record *close_call(const struct pt_regs *registers, struct thread *thread,
+                                      union site_cookie site, const struct api_spec *spec)
 {
 	struct open_call *open = innermost_call(thread);
 	__s32 result = read_result(registers, site);
-
-	if (open && open->record.header.api != site.api && open->stack_pointer < registers->sp) {
-		abandon_call(thread);
-		open = innermost_call(thread);
-	}
-
-	struct call_record *room = reserve_call(thread, spec);
 	bool saw_entry = open && open->record.header.api == site.api;
 	struct call_record *call = saw_entry ? &open->record : &thread->instant;
 
@@ -272,7 +275,6 @@ INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, unio
 		begin_record(call, thread, site.api);
 	end_record(call, result);
 	thread->failure_seen = result ? site.api : NO_API;
-
 	/* The driver has now touched the page that would have faulted at the entry. */
 	if (call->header.flags & CALL_CONFIG_UNREAD)
 		read_launch_config(call);
@@ -280,10 +282,27 @@ INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, unio
 		read_outputs(call, spec);
 	if (spec->traits & API_INITIALISES)
 		note_init_done(call);
+	return call;
+}
+
+INLINE void on_exit(const struct pt_regs *registers, struct thread *thread, union site_cookie site,
+                    const struct api_spec *spec)
+{
+	const struct open_call *open = innermost_call(thread);
+	struct call_record *call;
+
+	if (open && open->record.header.api != site.api && open->stack_pointer < registers->sp)
+		abandon_call(thread);
+
+	struct call_record *room = reserve_call(thread, spec);
+
 	if (room) {
+		touch(room);
+		call = close_call(registers, thread, site, spec);
 		*room = *call;
 		submit(room);
 	} else {
+		call = close_call(registers, thread, site, spec);
 		send_call(thread, call, spec);
 	}
 

@@ -168,22 +168,19 @@ INLINE bool may_send(struct thread *thread)
 	return true;
 }
 
-/*
- * The quick way out for a plain call, or NULL. The ring's memory is cold, and submitting waits for
- * it: reserved and touched before the call is read, it arrives meanwhile.
- */
+/* The quick way out for a plain call, or NULL. Old verifiers let that be tested only once. */
 INLINE struct call_record *reserve_call(struct thread *thread, const struct api_spec *spec)
 {
 	if (spec->position[SLOT_BLOB] || thread->loss.calls || !may_send(thread))
 		return NULL;
+	return bpf_ringbuf_reserve(&records, sizeof(struct call_record), 0);
+}
 
-	struct call_record *room = bpf_ringbuf_reserve(&records, sizeof(*room), 0);
-
-	if (room) {
-		*(volatile __u64 *)&room->slots[0] = 0;
-		*(volatile __u64 *)&room->slots[SLOT_TOTAL - 1] = 0;
-	}
-	return room;
+/* The ring's memory is cold, and submitting waits for it. Touched early, it arrives meanwhile. */
+INLINE void touch(struct call_record *room)
+{
+	*(volatile __u64 *)&room->slots[0] = 0;
+	*(volatile __u64 *)&room->slots[SLOT_TOTAL - 1] = 0;
 }
 
 /* Every other call ends here, and is either sent or counted as lost. */

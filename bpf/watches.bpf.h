@@ -32,10 +32,10 @@ INLINE struct watch *watch_of(struct task_struct *task)
 	return task->bpf_storage ? bpf_task_storage_get(&watches, task, NULL, 0) : NULL;
 }
 
-/* Turns give way to calls: they may use only the first part of the ring. */
+/* Turns give way to calls: they may use only half of the ring. */
 INLINE void send_minor(void *record, const __u32 size, __u64 *lost)
 {
-	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RECORD_RING_BYTES / 4 ||
+	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RECORD_RING_BYTES / 2 ||
 	    !send(record, size))
 		count(lost);
 }

@@ -72,11 +72,18 @@ test-outside:
 
 GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_TIMEOUT=300 $(PYTHON) -m pytest -q --color=no -p no:cacheprovider
 
-test-kernels: all fixtures $(BUILD)/unit
-	packaging/install-packages qemu-system-x86 busybox-static xz-utils
-	for version in 6.1 6.12; do tests/guest/fetch-kernel $$version $(OUTSIDE)/linux-$$version || exit; done
-	tests/guest/run $(OUTSIDE)/linux-6.1 '' '$(GUEST_PYTEST) tests/guest'
-	tests/guest/run $(OUTSIDE)/linux-6.12 preempt=full '$(GUEST_PYTEST) tests/guest'
+GUESTS := guest-6.1 guest-6.12
+BOOT_OPTIONS_6.12 := preempt=full
+
+test-kernels:
+	@packaging/install-packages qemu-system-x86 busybox-static xz-utils
+	@$(MAKE) -j$$(nproc) all fixtures
+	@$(MAKE) -j$$(nproc) --output-sync $(GUESTS)
+
+.PHONY: $(GUESTS)
+$(GUESTS): guest-%:
+	tests/guest/fetch-kernel $* $(OUTSIDE)/linux-$*
+	tests/guest/run $(OUTSIDE)/linux-$* '$(BOOT_OPTIONS_$*)' '$(GUEST_PYTEST) tests/guest'
 
 bench: all fixtures $(BUILD)/bare_probe
 	packaging/install-packages bpftrace linux-perf

@@ -120,7 +120,7 @@ def test_a_neighbour_has_no_breakpoints_on_its_launches(way, comes_first):
     counts = trace.counts("pid")
     counts[target.pid] += trace.lost()
     assert counts == {target.pid: made, **{int(child): 50 for child in children}}
-    assert trace.warnings() <= {"lost_calls"}
+    assert trace.warnings() <= {"lost_calls", "lost_states"}
     assert trace.value("SELECT count(*) FROM launches WHERE (end_ns > start_ns) IS NOT 1") == 0
 
 

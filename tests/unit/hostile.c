@@ -12,6 +12,12 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+/* libelf 0.188 does not free a damaged section that it has read and then refused. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libelf.so";
+}
+
 /* GPBPF_FUZZ=100 runs a hundred times as many. */
 static int rounds(int usual)
 {
