@@ -1,6 +1,7 @@
 """What looks at every process on the machine, and so runs only in a guest."""
 
 import subprocess
+import time
 
 from harness import Process, Recorder, Target, build, environment
 
@@ -10,12 +11,13 @@ def test_sample_all_takes_strangers_kernel_threads_and_exiting_tasks():
     target = Target("pause()")
     early = Target("def old(): spin(999)\nsay('ready'); old()")
     recorder = Recorder("-p", target.pid, "--sample-all", "--sample", "199")
-    late = Process([program, "spin", 3, 2000], environment())
-    late.finish()
-    early.process.kill()
+    late = Process([program, "spin", 3, 999_000], environment())
+    time.sleep(2)
     for _ in range(3):  # each has much to free as it exits
         subprocess.run(["dd", "if=/dev/zero", "of=/dev/null", "bs=500M", "count=1"], check=True)
     trace = recorder.stop()
+    for stranger in (early, late):
+        stranger.process.kill()
 
     def pids_in(function):
         return set(
