@@ -10,7 +10,7 @@ SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno
 # In a PID namespace of their own, tests can see no other process, and leave none behind.
 ISOLATED = OUTSIDE=$(OUTSIDE) PYTHONPATH=$(CURDIR)/tests PYTHONDONTWRITEBYTECODE=1 \
 	unshare --pid --fork --kill-child --mount-proc sh -c '"$$@"; exit $$?' sh
-PYTEST = $(ISOLATED) $(PYTHON) -m pytest -q -p no:cacheprovider $(PYTEST_FLAGS)
+PYTEST = $(ISOLATED) $(PYTHON) -m pytest -q -rfER -p no:cacheprovider $(PYTEST_FLAGS)
 
 STANDINS := $(SHAPES:%=$(FIXTURES)/%/libcuda.so.1) $(FIXTURES)/nvml/libnvidia-ml.so.1
 WORKLOADS := $(patsubst tests/workloads/%.c,$(FIXTURES)/%,$(wildcard tests/workloads/*.c))

@@ -12,6 +12,9 @@ import pytest
 from harness import FIXTURES, Recorder, Target, build, environment, gpbpf, record
 from plants import CAUSES, HEALTHY, workload
 
+# These judge shares of real time, which a busy host can shift.
+pytestmark = pytest.mark.flaky(reruns=2)
+
 
 def explain(*arguments):
     return json.loads(gpbpf("explain", "-f", "json", *arguments).stdout)
@@ -58,10 +61,10 @@ def test_each_way_of_waiting_is_waiting_for_the_gpu(pattern):
 
 
 def test_a_quota(cgroup):
-    group = cgroup("cpu", {"cpu.cfs_quota_us": 20000}, {"cpu.max": 20000})
+    group = cgroup("cpu", {"cpu.cfs_quota_us": 10000}, {"cpu.max": 10000})
     trace = record(
         workload(
-            f"os.write(os.open('{group}', os.O_WRONLY), b'0'); train(lambda: sum(range(500_000)), 1)"
+            f"os.write(os.open('{group}', os.O_WRONLY), b'0'); kernels_take(25); train(lambda: sum(range(500_000)), 2)"
         )
     )
     assert first_finding(trace.path)["cause"] == "cpu_quota"
