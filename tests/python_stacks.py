@@ -31,7 +31,7 @@ class Layer:
         return [x for x in generator()]
 
 def sleeps():
-    note(); time.sleep(0.15)
+    note(); time.sleep({wait_s})
 
 Layer()(30)
 in_thread(lambda: sorted([1], key=lambda _: größe_世界()))
@@ -42,18 +42,17 @@ sleeps()
 """
 
 
-def check_against_traceback(interpreter):
-    Path("train_é.py").write_text(PROGRAM.format(padding="\n" * 300))
+def check_against_traceback(interpreter, wait_s=0.15):
+    Path("train_é.py").write_text(PROGRAM.format(padding="\n" * 300, wait_s=wait_s))
     trace = record([interpreter, "-S", Path("train_é.py").resolve()])
     expected = [list(map(tuple, json.loads(line))) for line in trace.stdout.splitlines()]
     stacks = trace.column("SELECT stack_id FROM launches ORDER BY start_ns")
     stacks += trace.column(
-        "SELECT stack_id FROM thread_states WHERE state = 'blocked' AND reason <> 'wait4' ORDER BY end_ns - start_ns DESC LIMIT 1"
+        "SELECT stack_id FROM thread_states WHERE reason = 'nanosleep' ORDER BY end_ns - start_ns DESC LIMIT 1"
     )
     assert len(expected) == 6
-    assert [
-        trace.stack(stack, "function, file, line", "kind = 'python'") for stack in stacks
-    ] == expected
+    found = [trace.stack(stack, "function, file, line", "kind = 'python'") for stack in stacks]
+    assert found == expected, found
     merged = trace.stack(stacks[0])
     assert merged[0] == "cuLaunchKernel"
     assert merged.index("ffi_call") < merged.index("größe_世界")

@@ -12,7 +12,8 @@ def test_calls_of_a_forked_tree():
 
 
 def test_stacks():
-    python_stacks.check_against_traceback(sys.executable)
+    # Under emulation the recorder looks at waiting threads as seldom as twice a second.
+    python_stacks.check_against_traceback(sys.executable, wait_s=1.5)
 
 
 def test_a_wait():
