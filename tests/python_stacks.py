@@ -48,7 +48,7 @@ def check_against_traceback(interpreter, wait_s=0.15):
     expected = [list(map(tuple, json.loads(line))) for line in trace.stdout.splitlines()]
     stacks = trace.column("SELECT stack_id FROM launches ORDER BY start_ns")
     stacks += trace.column(
-        "SELECT stack_id FROM thread_states WHERE reason = 'nanosleep' ORDER BY end_ns - start_ns DESC LIMIT 1"
+        "SELECT stack_id FROM thread_states WHERE reason = 'nanosleep' OR reason LIKE '%select%' ORDER BY end_ns - start_ns DESC LIMIT 1"
     )
     assert len(expected) == 6
     found = [trace.stack(stack, "function, file, line", "kind = 'python'") for stack in stacks]
