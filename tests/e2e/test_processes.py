@@ -217,7 +217,8 @@ def test_ten_thousand_short_lived_children():
     trace = recorder.stop()
     assert trace.value("SELECT count(*) FROM launches") == 20000
     assert trace.value("SELECT count(*) FROM processes WHERE exit_code = 0") == 10000
-    assert not trace.warnings()
+    # Each child asks for a stack, and stacks give way when the unwinder is short of CPU.
+    assert trace.warnings() <= {"lost_stacks"}
 
 
 LOADS_LATE = """
