@@ -7,7 +7,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell packaging/find-bpftool)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib libprotobuf-c
+LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib libprotobuf-c ncursesw libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can install pkg-config first.
@@ -15,8 +15,12 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGPBPF_VERSION='"$(VERSION)"' -I. -isys
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 LINK_LIBRARIES = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
 STATIC_LIBRARIES = -Wl,-Bstatic,--start-group -liberty \
-	$(filter-out -lm -lpthread -ldl,$(shell pkg-config --static --libs $(LIBRARIES))) \
-	-Wl,--end-group,-Bdynamic -lm
+	-lmicrohttpd $(filter-out -lm -lpthread -ldl, \
+	$(shell pkg-config --static --libs $(filter-out libmicrohttpd,$(LIBRARIES)))) \
+	-Wl,--end-group,-Bdynamic -lm $(NO_TLS)
+# `serve` speaks no TLS, and GnuTLS cannot be linked statically. Its start and end need only return.
+NO_TLS = $(shell nm -u $$($(CC) -print-file-name=libmicrohttpd.a) | \
+	sed -n 's/.* U \(gnutls_.*\)/-Wl,--defsym=\1=http__no_tls/p' | sort -u)
 HARDENING := -fstack-protector-strong
 BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 

@@ -11,32 +11,8 @@ struct launch_config {
 	__u64 stream;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_DRIVERS *SITE_MAX_APIS);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, struct site_key);
-	__type(value, __u64);
-} site_cookies SEC(".maps");
-
-bool neighbour_seen;
 bool is_lingering; /* recording has stopped, but GPU times may still come */
 __u32 published_generation;
-
-INLINE bool identify_site(void *context, struct task_struct *task, union site_cookie *site)
-{
-	site->bits = bpf_get_attach_cookie(context);
-	if (settings.has_multi_links)
-		return true;
-
-	struct uprobe_dispatch_data *dispatch = (void *)BPF_CORE_READ(task, utask, vaddr);
-	struct site_key key = { site->bits, BPF_CORE_READ(dispatch, tu, offset) };
-	const __u64 *cookie = bpf_map_lookup_elem(&site_cookies, &key);
-
-	if (cookie)
-		site->bits = *cookie;
-	return cookie;
-}
 
 INLINE void note_first_hit(struct selected_process *process, __u32 pid, union site_cookie site,
                            const struct api_spec *spec)
@@ -57,10 +33,7 @@ INLINE struct thread *meet_thread(struct task_struct *task, union site_cookie si
 	struct selected_process *process = select_cuda_user(task, pid);
 
 	if (!process) {
-		if (!neighbour_seen && pid != settings.own_pid) {
-			neighbour_seen = true;
-			send_alert(ALERT_NEIGHBOUR, pid, 0);
-		}
+		note_neighbour(pid);
 		return NULL;
 	}
 	if (!process->has_hit)
@@ -127,14 +100,7 @@ INLINE void keep_arguments(struct call_record *call, const struct api_spec *spec
 		call->header.flags |= CALL_CONFIG_UNREAD;
 		read_launch_config(call);
 	} else {
-#pragma unroll
-		for (int slot = 0; slot < SLOT_TOTAL; slot++) {
-			__u64 index = (__u64)spec->position[slot] - 1;
-
-			PIN(index);
-			if (index < SITE_MAX_ARGUMENTS)
-				call->slots[slot] = arguments[index];
-		}
+		pick_slots(call->slots, spec, arguments);
 	}
 }
 
@@ -176,8 +142,8 @@ INLINE void read_entry(struct call_record *call, const struct pt_regs *registers
 	} else {
 		__u64 arguments[SITE_MAX_ARGUMENTS] = { 0 };
 
-		if (read_arguments(registers, entry_stack_pointer(registers, site), spec,
-		                   arguments))
+		if (read_arguments(registers, entry_stack_pointer(registers, site),
+		                   spec->stack_arguments, arguments))
 			keep_arguments(call, spec, arguments);
 	}
 	call->start_ns = bpf_ktime_get_ns();

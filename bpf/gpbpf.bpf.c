@@ -1,5 +1,6 @@
 /* All kernel programs, in one object so that they share their maps. */
 #include "bpf/calls.bpf.h"
+#include "bpf/counting.bpf.h"
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/mappings.bpf.h"
 #include "bpf/sampling.bpf.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/selection.bpf.h"
+#include "bpf/tallies.bpf.h"
 
 #define DRIVER_NAME "libcuda.so"
 
@@ -35,6 +36,16 @@ INLINE bool is_driver(struct file *file, __u64 inode)
 	return true;
 }
 
+/* A child that only inherited the mapping, as a data loader does, counts from its first call. */
+INLINE bool select_mapper(struct task_struct *task, __u32 pid)
+{
+	const struct selected_process *process = select_cuda_user(task, pid);
+
+	if (process && settings.keeps_totals && !(task->group_leader->flags & PF_FORKNOEXEC))
+		begin_totals(task, pid, process->image_ns);
+	return process;
+}
+
 SEC("iter/task_vma")
 int list_driver_mappings(struct bpf_iter__task_vma *context)
 {
@@ -60,7 +71,7 @@ int list_driver_mappings(struct bpf_iter__task_vma *context)
 	mapping.start = vma->vm_start;
 	mapping.end = vma->vm_end;
 	mapping.selected = sought_inode ? bpf_map_lookup_elem(&selected, &mapping.pid) != NULL
-	                                : select_cuda_user(task, mapping.pid) != NULL;
+	                                : select_mapper(task, mapping.pid);
 	mapping.leader_exited = leader_has_exited(task);
 	mapping.tid = visible_tid(task);
 	bpf_seq_write(context->meta->seq, &mapping, sizeof(mapping));

@@ -153,6 +153,7 @@ enum alert_type {
 	ALERT_FORK, /* only if every process is to be armed */
 	ALERT_EXIT,
 	ALERT_LEADER_EXIT, /* the process lives on, but a link for its PID is now blind */
+	ALERT_OVERSPENT,   /* its traps have outrun the budget */
 };
 
 struct alert {
@@ -191,6 +192,7 @@ struct settings {
 	__u8 traces_scheduler;
 	__u8 samples_all;
 	__u8 arms_every_process;
+	__u8 keeps_totals; /* in place of records */
 };
 
 /* One line of the iterator over mappings of libcuda. */

@@ -14,10 +14,9 @@ INLINE __u64 entry_stack_pointer(const struct pt_regs *registers, union site_coo
 	return registers->sp + 8ULL * site.stack_words;
 }
 
-INLINE bool read_arguments(const struct pt_regs *registers, __u64 stack_pointer,
-                           const struct api_spec *spec, __u64 arguments[SITE_MAX_ARGUMENTS])
+INLINE bool read_arguments(const struct pt_regs *registers, __u64 stack_pointer, __u64 on_stack,
+                           __u64 arguments[SITE_MAX_ARGUMENTS])
 {
-	__u64 on_stack = spec->stack_arguments;
 
 	arguments[0] = registers->di;
 	arguments[1] = registers->si;

@@ -29,6 +29,7 @@ struct {
 /* Found by find_own_level(), before any other program is attached. */
 __u32 own_pid_level;
 __u64 adoptions;
+bool neighbour_seen;
 
 INLINE struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -135,7 +136,7 @@ INLINE struct selected_process *adopt(struct task_struct *task, __u32 pid, enum 
 	if (!pid || pid == settings.own_pid || !BPF_CORE_READ(task, signal, live.counter) ||
 	    BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		return NULL;
-	if (!bpf_map_update_elem(&selected, &pid, &fresh, BPF_NOEXIST)) {
+	if (!bpf_map_update_elem(&selected, &pid, &fresh, BPF_NOEXIST) && !settings.keeps_totals) {
 		struct process_record *record = reserve_process_record(0);
 
 		count(&adoptions);
@@ -161,6 +162,14 @@ INLINE struct selected_process *select_cuda_user(struct task_struct *task, __u32
 	if (!process && (settings.kind == SELECT_ALL || is_in_chosen_cgroup(task)))
 		process = adopt(task, pid, RECORD_PROCESS_FOUND, false);
 	return process;
+}
+
+INLINE void note_neighbour(__u32 pid)
+{
+	if (neighbour_seen || pid == settings.own_pid)
+		return;
+	neighbour_seen = true;
+	send_alert(ALERT_NEIGHBOUR, pid, 0);
 }
 
 SEC("raw_tp")

@@ -1,7 +1,7 @@
 /* What we keep for each thread that has called CUDA, and how its calls reach the ring. */
 #pragma once
 
-#include "bpf/selection.bpf.h"
+#include "bpf/cookies.bpf.h"
 
 enum {
 	MAX_CALL_DEPTH = 4, /* callbacks can re-enter the driver */
@@ -47,18 +47,6 @@ struct {
 	__type(key, int);
 	__type(value, struct thread);
 } threads SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SITE_MAX_APIS);
-	__type(key, __u32);
-	__type(value, struct api_spec);
-} api_specs SEC(".maps");
-
-INLINE const struct api_spec *spec_of(__u32 api)
-{
-	return bpf_map_lookup_elem(&api_specs, &api);
-}
 
 /* NULL if the thread has no open call, or has more than we keep. */
 INLINE struct open_call *innermost_call(struct thread *thread)

@@ -4,7 +4,8 @@
 
 struct apis {
 	GHashTable *by_symbol;
-	unsigned int count;
+	_Atomic unsigned int count; /* another thread may look one up meanwhile */
+	unsigned int meters;
 	struct api all[SITE_MAX_APIS];
 };
 
@@ -30,7 +31,14 @@ static struct api *add(struct apis *apis, const char *symbol, struct variant var
 {
 	if (apis->count == SITE_MAX_APIS)
 		return NULL;
-	apis->all[apis->count] = (struct api){ apis->count, g_strdup(symbol), variant };
+
+	struct tally_spec tally = variant__tally_spec(&variant);
+
+	if (apis->meters == MAX_METERS)
+		tally.family = NO_FAMILY;
+	if (tally.family != NO_FAMILY)
+		tally.meter = apis->meters++;
+	apis->all[apis->count] = (struct api){ apis->count, g_strdup(symbol), variant, tally };
 	return &apis->all[apis->count++];
 }
 

@@ -1,12 +1,13 @@
 /* Numbers the functions that we probe. One symbol has one number, whichever file it is in. */
 #pragma once
 
-#include "uprobes/exports.h"
+#include "uprobes/tallies.h"
 
 struct api {
 	uint16_t id;
 	char *symbol;
 	struct variant variant;
+	struct tally_spec tally;
 };
 
 struct apis;

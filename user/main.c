@@ -4,7 +4,8 @@
 
 static const struct command *const commands[] = { &record_command,  &stats_command,
 	                                          &explain_command, &diff_command,
-	                                          &export_command,  &status_command };
+	                                          &export_command,  &top_command,
+	                                          &serve_command,   &status_command };
 
 static void print_usage(FILE *out)
 {

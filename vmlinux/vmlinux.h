@@ -120,6 +120,10 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct sched_info {
+	unsigned long long run_delay;
+};
+
 struct thread_struct {
 	unsigned long fsbase;
 };
@@ -155,6 +159,7 @@ struct task_struct {
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct files_struct *files;
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;

@@ -1,6 +1,7 @@
 /*
  * The floors. Until its input ends, `bare_probe LIBCUDA 1|2` holds empty probes on the launch's
  * sites, and `bare_probe scheduler` empty programs on the tracepoints that gpbpf uses.
+ * `bare_probe LIBCUDA cycle` attaches and detaches the entry site, and then says how often.
  */
 #include "uprobes/sites.h"
 #include "user/capture/multi_link.h"
@@ -9,6 +10,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <poll.h>
 
 static bool find_launch_sites(int fd, struct sites *sites)
 {
@@ -36,6 +38,19 @@ static bool attach_to_launches(const char *path, int count)
 	                          count, 0) >= 0;
 }
 
+static bool cycle(const char *path)
+{
+	struct sites sites;
+	int program = multi_link__load_empty_program(), cycles = 0;
+
+	if (!find_launch_sites(open(path, O_RDONLY), &sites))
+		return false;
+	fputs("attached\n", stderr);
+	for (; !poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 5); cycles++)
+		close(multi_link__create(program, path, &sites.entry.offset, NULL, 1, 0));
+	return printf("%d\n", cycles) > 0;
+}
+
 static bool attach_to_tracepoint(const char *name)
 {
 	const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
@@ -49,6 +64,8 @@ static bool attach_to_tracepoint(const char *name)
 
 int main(int count, char **arguments)
 {
+	if (count == 3 && !strcmp(arguments[2], "cycle"))
+		return cycle(arguments[1]) ? EXIT_SUCCESS : EXIT_FAILURE;
 	if (count == 3 ? !attach_to_launches(arguments[1], *arguments[2] - '0')
 	               : !attach_to_tracepoint("sched_switch") ||
 	                         !attach_to_tracepoint("sched_waking"))

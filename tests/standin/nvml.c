@@ -91,7 +91,8 @@ int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t device, uint32_t *count,
 	*count = 0;
 	while (users && fgets(line, sizeof(line), users))
 		if (strtoul(line, &pid, 10) == device)
-			processes[(*count)++] = (struct process){ strtoul(pid, NULL, 10) };
+			processes[(*count)++] =
+				(struct process){ strtoul(pid, NULL, 10), UINT64_C(3) << 30 };
 	if (users)
 		fclose(users);
 	return 0;

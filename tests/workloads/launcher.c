@@ -3,6 +3,9 @@
  *
  *   launch THREADS COUNT     COUNT each; answers the launches made and the nanoseconds per launch
  *   flood THREADS MILLISECONDS
+ *   pace RATE MILLISECONDS [PERCENT]   a second, or in random bursts that fill PERCENT of the time;
+ *                            answers the launches, the seconds, and the traps and armings that it
+ * saw stalls MILLISECONDS      launches flat out, and answers the nanoseconds lost in short stalls
  *   idle THREADS             starts threads that launch once and then sleep
  *   fork CHILDREN COUNT      each child calls cuInit and launches; answers their PIDs
  *   churn CHILDREN COUNT     the same, one after another and with no cuInit
@@ -21,12 +24,19 @@
 #include <unistd.h>
 
 enum {
-	MAX_THREADS = 64
+	MAX_THREADS = 64,
+	MEAN_BURST_NS = 200000000,
+	MOST_SPIN_NS = 100000,
+	LEAST_STALL_NS = 2500,
+	MOST_STALL_NS = 300000,
 };
 
 static uint64_t function = 0x1000;
 static atomic_bool should_stop;
 static atomic_long made;
+static const char *entry_code;
+static char unprobed_code[128];
+static size_t entry_size;
 
 static int return_success(void)
 {
@@ -87,6 +97,60 @@ static void run_threads(long count, long each, long milliseconds)
 	       (double)(clock_now_ns(CLOCK_MONOTONIC) - start_ns) / (double)made);
 }
 
+/* Up to its table call. It must have no probe yet. */
+static void remember_entry_code(void)
+{
+	entry_code = (const char *)driver_symbol("cuLaunchKernel");
+
+	const char *call = memmem(entry_code, sizeof(unprobed_code), "\xff\x15", 2);
+
+	entry_size = call ? call - entry_code : 0;
+	memcpy(unprobed_code, entry_code, entry_size);
+}
+
+static void sum_stalls(long milliseconds)
+{
+	int64_t last_ns = clock_now_ns(CLOCK_MONOTONIC), end_ns = last_ns + milliseconds * 1000000,
+		lost_ns = 0;
+
+	for (int64_t now; (now = clock_now_ns(CLOCK_MONOTONIC)) < end_ns; last_ns = now) {
+		if (now - last_ns > LEAST_STALL_NS && now - last_ns < MOST_STALL_NS)
+			lost_ns += now - last_ns;
+		CU(cuLaunchKernel, function, 64, 1, 1, 256, 1, 1);
+	}
+	printf("%ld\n", (long)lost_ns);
+}
+
+/* Launches that fall due while it is off the CPU are made up for. A slow pace sleeps in between. */
+static void pace(long rate, long milliseconds, long percent)
+{
+	int64_t start_ns = clock_now_ns(CLOCK_MONOTONIC), due_ns = start_ns,
+		burst_end_ns = start_ns;
+	int64_t step_ns = 10000000 * percent / rate;
+	long done = 0, traps = 0, armings = 0;
+	bool was_armed = false;
+
+	for (; due_ns < start_ns + milliseconds * 1000000; due_ns += step_ns, done++) {
+		if (percent < 100 && due_ns >= burst_end_ns) {
+			due_ns += (int64_t)(drand48() * 2 * MEAN_BURST_NS *
+			                    (double)(100 - percent) / (double)percent);
+			burst_end_ns = due_ns + (int64_t)(drand48() * 2 * MEAN_BURST_NS);
+		}
+		for (int64_t early_ns; (early_ns = due_ns - clock_now_ns(CLOCK_MONOTONIC)) > 0;)
+			if (early_ns > MOST_SPIN_NS)
+				usleep(early_ns / 1000);
+
+		bool is_armed = memcmp(entry_code, unprobed_code, entry_size) != 0;
+
+		traps += is_armed;
+		armings += is_armed && !was_armed;
+		was_armed = is_armed;
+		CU(cuLaunchKernel, function, 64, 1, 1, 256, 1, 1);
+	}
+	printf("%ld %.6f %ld %ld\n", done, (double)(clock_now_ns(CLOCK_MONOTONIC) - start_ns) / 1e9,
+	       traps, armings);
+}
+
 static void start_idle(long count)
 {
 	pthread_attr_t attributes;
@@ -135,16 +199,21 @@ int main(int count, char **arguments)
 	} else if (!CU(cuModuleLoadData, &module, "")) {
 		CU(cuModuleGetFunction, &function, module, "_Z5floodPf");
 	}
+	remember_entry_code();
 	setlinebuf(stdout);
 	printf("ready\n");
 	while (fgets(line, sizeof(line), stdin)) {
 		char *rest = line + strcspn(line, " ");
-		long first = strtol(rest, &rest, 10), second = strtol(rest, NULL, 10);
+		long first = strtol(rest, &rest, 10), second = strtol(rest, &rest, 10);
 
 		if (!strncmp(line, "launch", 6))
 			run_threads(first, second, 0);
 		else if (!strncmp(line, "flood", 5))
 			run_threads(first, INT64_MAX, second);
+		else if (!strncmp(line, "pace", 4))
+			pace(first, second, strtol(rest, NULL, 10) ?: 100);
+		else if (!strncmp(line, "stalls", 6))
+			sum_stalls(first);
 		else if (!strncmp(line, "idle", 4))
 			start_idle(first);
 		else

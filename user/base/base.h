@@ -81,6 +81,15 @@ static inline int steal_fd(int *fd)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
+/* Takes `text`, unless it is NULL: then the old text stays. */
+static inline void replace_text(char **field, char *text)
+{
+	if (!text)
+		return;
+	g_free(*field);
+	*field = text;
+}
+
 /* Hash tables keyed by a PID or a handle keep it in the pointer. */
 #define KEY(integer) GSIZE_TO_POINTER((gsize)(integer))
 

@@ -1,5 +1,6 @@
 #include "user/capture/capture.h"
 
+#include "user/capture/coverage.h"
 #include "user/capture/host.h"
 #include "user/capture/library_search.h"
 
@@ -123,7 +124,11 @@ static bool probe_drivers(struct capture *capture, GError **error)
 							options->command ?: (char *[]){ "", NULL },
 							options->environment));
 	}
-	return drivers__start(capture->drivers, error);
+
+	bool started = drivers__start(capture->drivers, error);
+
+	coverage__tidy(capture->coverage);
+	return started;
 }
 
 static bool probe_ahead(struct capture *capture, GError **error)
@@ -162,8 +167,9 @@ struct capture *capture__new(const struct capture_options *options, struct apis 
 		return NULL;
 	}
 	capture->coverage = coverage__new(capture->programs, capture->notes);
-	capture->drivers = drivers__new(capture->programs, apis, capture->coverage, capture->notes,
-	                                options->light);
+	capture->drivers =
+		drivers__new(capture->programs, apis, coverage__prober(capture->coverage),
+	                     capture->notes, options->light ? DETAIL_LIGHT : DETAIL_FULL);
 	capture->host = host__new(capture->programs, apis, capture->coverage, capture->notes,
 	                          &options->interests, error);
 	if (!capture->host)

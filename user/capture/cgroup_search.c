@@ -1,5 +1,7 @@
 #include "user/capture/cgroup_search.h"
 
+#include "user/base/procfs.h"
+
 #include <fts.h>
 
 /* The kubelet names a folder NAMESPACE_NAME_UID for each pod. */
@@ -14,22 +16,58 @@ static const struct {
 	[OWNER_JOB] = { "Slurm job", "give its number, on a node that squeue lists for it" },
 };
 
+/* From each pod's UID to its NAMESPACE/NAME. */
+static GHashTable *list_pods(void)
+{
+	g_autoptr(GDir) folders = g_dir_open(POD_LOGS, 0, NULL);
+	GHashTable *pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+	for (const char *folder; folders && (folder = g_dir_read_name(folders));) {
+		g_auto(GStrv) parts = g_strsplit(folder, "_", -1);
+
+		if (g_strv_length(parts) == 3 &&
+		    g_regex_match_simple("^" UID "$", parts[2], G_REGEX_RAW, 0))
+			g_hash_table_insert(pods, g_strdup(parts[2]),
+			                    g_strconcat(parts[0], "/", parts[1], NULL));
+	}
+	return pods;
+}
+
 static void add_uids_of_pod(GString *pattern, const char *name)
 {
-	g_autoptr(GDir) pods = g_dir_open(POD_LOGS, 0, NULL);
+	g_autoptr(GHashTable) pods = list_pods();
+	GHashTableIter each;
+	char *uid, *full;
 
 	if (g_regex_match_simple("^" UID "$", name, G_REGEX_RAW, 0))
 		g_string_append_printf(pattern, "|%s", name);
-	for (const char *folder; pods && (folder = g_dir_read_name(pods));) {
-		g_auto(GStrv) parts = g_strsplit(folder, "_", -1);
-		g_autofree char *full = g_strv_length(parts) == 3
-		                                ? g_strconcat(parts[0], "/", parts[1], NULL)
-		                                : NULL;
+	for (g_hash_table_iter_init(&each, pods);
+	     g_hash_table_iter_next(&each, (void **)&uid, (void **)&full);)
+		if (!strcmp(name, full) || !strcmp(name, strchr(full, '/') + 1))
+			g_string_append_printf(pattern, "|%s", uid);
+}
 
-		if (full && (!strcmp(name, full) || !strcmp(name, parts[1])) &&
-		    g_regex_match_simple("^" UID "$", parts[2], G_REGEX_RAW, 0))
-			g_string_append_printf(pattern, "|%s", parts[2]);
-	}
+static char *match_in_cgroups(pid_t pid, const char *source)
+{
+	g_autofree char *cgroups = procfs__read(pid, "cgroup", NULL);
+	g_autoptr(GRegex) pattern = g_regex_new(source, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+
+	return cgroups && g_regex_match(pattern, cgroups, 0, &match) ? g_match_info_fetch(match, 1)
+	                                                             : NULL;
+}
+
+char *cgroup_search__pod_of(pid_t pid)
+{
+	g_autofree char *uid = match_in_cgroups(pid, "[/-]pod([0-9a-f_-]{32,36})(/|\\.slice|$)");
+	g_autoptr(GHashTable) pods = uid ? list_pods() : NULL;
+
+	return uid ? g_strdup(g_hash_table_lookup(pods, g_strdelimit(uid, "_", '-')) ?: uid) : NULL;
+}
+
+char *cgroup_search__job_of(pid_t pid)
+{
+	return match_in_cgroups(pid, "/job_([0-9]+)(/|$)");
 }
 
 /* Of the cgroup's own name, under either the systemd or the cgroupfs driver. */

@@ -10,5 +10,9 @@ enum cgroup_owner {
 	CGROUP_OWNERS,
 };
 
+/* What a process's cgroup says of it. The caller frees these; NULL if it is in none. */
+char *cgroup_search__pod_of(pid_t pid); /* NAMESPACE/NAME, or else its UID */
+char *cgroup_search__job_of(pid_t pid);
+
 /* Its folder, which the caller frees. */
 char *cgroup_search__find(enum cgroup_owner owner, const char *name, GError **error);

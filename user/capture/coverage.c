@@ -1,9 +1,10 @@
 #include "user/capture/coverage.h"
 
+#include "user/capture/closer.h"
+
 enum {
 	/* A hit that the new link passed over just before it was published needs the old one. */
 	OVERLAP_MS = 5,
-	CLOSING_THREADS = 32,
 };
 
 /* The links of all hot sets for one process, or for all. */
@@ -29,7 +30,7 @@ struct coverage {
 	struct arming *wide;
 	GHashTable *wanted;
 	GQueue retired;
-	GThreadPool *closers; /* closing a link waits for the kernel's grace periods */
+	struct closer *closer;
 	uint32_t generation;
 	bool has_neighbour;
 	bool lost_alerts;
@@ -45,17 +46,12 @@ static struct arming *arming__new(pid_t pid, uint32_t generation)
 	return arming;
 }
 
-static void close_link(void *link, void *unused)
-{
-	close(GPOINTER_TO_INT(link) - 1);
-}
-
 static void disarm(struct coverage *coverage, struct arming *arming)
 {
 	if (!arming)
 		return;
 	FOR_EACH_ITEM(int, link, arming->links)
-		g_thread_pool_push(coverage->closers, GINT_TO_POINTER(*link + 1), NULL);
+		closer__close(coverage->closer, *link);
 	g_array_unref(arming->links);
 	g_free(arming);
 }
@@ -107,7 +103,7 @@ struct coverage *coverage__new(struct programs *programs, GArray *notes)
 		.hot_sets = g_ptr_array_new(),
 		.shared = arming__new(0, 0),
 		.wanted = integer_map_new(g_free),
-		.closers = g_thread_pool_new(close_link, NULL, CLOSING_THREADS, false, NULL),
+		.closer = closer__new(),
 	};
 	coverage->wide = arm(coverage, 0);
 	return coverage;
@@ -125,7 +121,7 @@ void coverage__free(struct coverage *coverage)
 	while (coverage->retired.length)
 		disarm(coverage, g_queue_pop_head(&coverage->retired));
 	disarm(coverage, coverage->shared);
-	g_thread_pool_free(coverage->closers, false, true);
+	closer__free(coverage->closer);
 	g_hash_table_unref(coverage->wanted);
 	g_ptr_array_unref(coverage->hot_sets);
 	g_free(coverage);
@@ -146,11 +142,10 @@ bool coverage__add_sets(struct coverage *coverage, struct probe_set *shared, str
 
 static const char *obstacle_to_narrowing(const struct coverage *coverage)
 {
-	struct multi_link_support support = coverage->programs->multi_links;
 
 	if (coverage->lost_alerts)
 		return "processes came faster than they could be armed";
-	if (support.exists && !support.follows_threads)
+	if (!programs__can_narrow(coverage->programs))
 		return "this kernel's links for one process miss its other threads";
 	FOR_EACH_VALUE(struct wanted, wanted, coverage->wanted)
 		if (wanted->leader_exited)
@@ -334,4 +329,25 @@ void coverage__stay_wide(struct coverage *coverage, int64_t since_ns)
 bool coverage__is_narrow(const struct coverage *coverage)
 {
 	return coverage->narrow_since_ns;
+}
+
+static bool attach_driver(void *coverage, struct driver *driver, GError **error)
+{
+	coverage__tidy(coverage);
+	return coverage__add_sets(coverage, driver->shared, driver->hot, error);
+}
+
+static void note_user(void *coverage, pid_t pid, bool leader_exited)
+{
+	coverage__want(coverage, pid, leader_exited);
+}
+
+static void note_neighbour(void *coverage)
+{
+	coverage__note_neighbour(coverage);
+}
+
+struct prober coverage__prober(struct coverage *coverage)
+{
+	return (struct prober){ coverage, attach_driver, NULL, note_user, note_neighbour };
 }

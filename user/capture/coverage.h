@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "user/capture/notes.h"
-#include "user/capture/probe_set.h"
+#include "user/capture/drivers.h"
 
 struct coverage;
 
@@ -13,6 +12,8 @@ struct coverage *coverage__new(struct programs *programs, GArray *notes);
 
 /* Detaches. */
 void coverage__free(struct coverage *coverage);
+
+struct prober coverage__prober(struct coverage *coverage);
 
 /* The sets must outlive the coverage. `shared` may be NULL. */
 bool coverage__add_sets(struct coverage *coverage, struct probe_set *shared, struct probe_set *hot,

@@ -11,7 +11,7 @@ enum {
 
 struct planner {
 	struct driver *driver;
-	bool light;
+	enum detail detail;
 	bool shadow_stacks; /* some process that could hit our probes may have them on */
 	GHashTable *taken;  /* offsets: one instruction gets one probe */
 };
@@ -22,17 +22,24 @@ static bool is_cuda_export(const struct elf_function *function)
 	       strlen(function->name) <= MAX_SYMBOL_LENGTH && function->size <= MAX_EXPORT_BYTES;
 }
 
-static void add_site(struct planner *planner, struct probe_set *set, uint64_t offset,
-                     union site_cookie cookie)
+static void add_site(struct planner *planner, struct probe_set *set, const struct api *api,
+                     uint64_t offset, union site_cookie cookie)
 {
-	if (g_hash_table_add(planner->taken, KEY(offset)))
+	struct driver *driver = planner->driver;
+
+	if (!g_hash_table_add(planner->taken, KEY(offset)))
+		return;
+	if (planner->detail == DETAIL_TOTALS && set == driver->hot)
+		g_array_append_vals(driver->metered, &(struct metered_site){ offset, cookie, api },
+		                    1);
+	else
 		probe_set__add(set, offset, cookie);
 }
 
 static void add_result_site(struct planner *planner, struct probe_set *set, const struct api *api,
                             enum site_role role, const struct site *site)
 {
-	add_site(planner, set, site->offset,
+	add_site(planner, set, api, site->offset,
 	         (union site_cookie){
 			 .api = api->id, .role = role, .result_register = site->result_register });
 }
@@ -40,7 +47,7 @@ static void add_result_site(struct planner *planner, struct probe_set *set, cons
 static void add_entry_site(struct planner *planner, struct probe_set *set, const struct api *api,
                            enum site_role role, const struct sites *sites)
 {
-	add_site(planner, set, sites->entry.offset,
+	add_site(planner, set, api, sites->entry.offset,
 	         (union site_cookie){
 			 .api = api->id,
 			 .role = role,
@@ -71,9 +78,13 @@ static void plan_proven(struct planner *planner, struct probe_set *set, const st
                         const struct sites *sites)
 {
 	/* A hot export's error site shows us a child that failed before it was armed. */
-	bool has_error_site = set == planner->driver->hot && add_error_site(planner, api, sites);
-	bool skips_exit =
-		planner->light && has_error_site && api->variant.export->flags & EXPORT_ASYNC;
+	bool has_error_site = (set == planner->driver->hot || planner->detail == DETAIL_TOTALS) &&
+	                      add_error_site(planner, api, sites);
+	bool needs_exit = planner->detail == DETAIL_TOTALS
+	                          ? api->tally.is_timed
+	                          : planner->detail == DETAIL_FULL ||
+	                                    !(api->variant.export->flags & EXPORT_ASYNC);
+	bool skips_exit = has_error_site && !needs_exit;
 
 	if (!skips_exit)
 		add_result_site(planner, set, api, SITE_EXIT, &sites->exit);
@@ -99,13 +110,15 @@ static void plan_export(struct planner *planner, struct decoder *decoder, const 
 	const struct export *export = api->variant.export;
 	struct sites sites;
 	bool proven = sites__prove(decoder, code, &sites);
+	bool keeps_totals = planner->detail == DETAIL_TOTALS;
 
-	if (!export) {
+	if (!export || (keeps_totals && api->tally.family == NO_FAMILY && !api->tally.effect)) {
 		driver->watched += add_error_site(planner, api, &sites);
 		return;
 	}
 
-	struct probe_set *set = export->flags & EXPORT_RARE ? driver->shared : driver->hot;
+	bool is_rare = keeps_totals ? api->tally.family == NO_FAMILY : export->flags & EXPORT_RARE;
+	struct probe_set *set = is_rare ? driver->shared : driver->hot;
 
 	if (proven) {
 		plan_proven(planner, set, api, &sites);
@@ -129,7 +142,7 @@ static int by_name_length(const void *left, const void *right)
 }
 
 struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd, const char *path,
-                            bool light)
+                            enum detail detail)
 {
 	AUTO(driver) *driver = g_new(struct driver, 1);
 
@@ -138,6 +151,7 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 		.path = g_strdup(path),
 		.shared = probe_set__new(programs, fd),
 		.hot = probe_set__new(programs, fd),
+		.metered = ARRAY_OF(struct metered_site),
 	};
 
 	AUTO(elf_file) *file = elf_file__new(fd);
@@ -148,7 +162,7 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 	g_autoptr(GArray) functions = elf_file__functions(file);
 	g_autoptr(GHashTable) taken = integer_map_new(NULL);
 	g_autoptr(GHashTable) planned = integer_map_new(NULL);
-	struct planner planner = { driver, light, elf_file__may_have_shadow_stack(file), taken };
+	struct planner planner = { driver, detail, elf_file__may_have_shadow_stack(file), taken };
 	struct decoder *decoder = decoder__new();
 	struct code code;
 
@@ -161,10 +175,7 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 		const struct api *api = apis__intern(apis, function->name);
 
 		if (api && elf_file__code(file, function, &code)) {
-			struct api_spec spec = variant__spec(&api->variant);
-
-			if (api->variant.export)
-				programs__set_spec(programs, api->id, &spec);
+			programs__describe_api(programs, api, 0);
 			plan_export(&planner, decoder, api, &code);
 		} else {
 			driver->untimed += exports__look_up(function->name).export != NULL;
@@ -180,6 +191,7 @@ void driver__free(struct driver *driver)
 		return;
 	probe_set__free(driver->shared);
 	probe_set__free(driver->hot);
+	g_array_unref(driver->metered);
 	close_fd(&driver->fd);
 	g_free(driver->path);
 	g_free(driver);

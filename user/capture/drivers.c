@@ -10,28 +10,32 @@
 #define LOADED_EARLY                                                                               \
 	"libcuda was loaded before probes were on it; --libcuda PATH puts them there first"
 
+enum {
+	IDLE_DRIVERS_KEPT = 8
+};
+
 struct drivers {
 	struct programs *programs;
 	struct apis *apis;
-	struct coverage *coverage;
+	struct prober prober;
 	GArray *notes;
-	bool light;
+	enum detail detail;
 	GPtrArray *all;
 	GHashTable *by_inode;
 	bool started;
 };
 
-struct drivers *drivers__new(struct programs *programs, struct apis *apis,
-                             struct coverage *coverage, GArray *notes, bool light)
+struct drivers *drivers__new(struct programs *programs, struct apis *apis, struct prober prober,
+                             GArray *notes, enum detail detail)
 {
 	struct drivers *drivers = g_new(struct drivers, 1);
 
 	*drivers = (struct drivers){
 		.programs = programs,
 		.apis = apis,
-		.coverage = coverage,
+		.prober = prober,
 		.notes = notes,
-		.light = light,
+		.detail = detail,
 		.all = g_ptr_array_new_with_free_func((GDestroyNotify)driver__free),
 		.by_inode = integer_map_new(NULL),
 	};
@@ -73,12 +77,48 @@ static void report_sites(struct drivers *drivers, const struct driver *driver)
 static bool attach(struct drivers *drivers, struct driver *driver, GError **error)
 {
 	report_sites(drivers, driver);
-	if (!coverage__add_sets(drivers->coverage, driver->shared, driver->hot, error)) {
+	if (!drivers->prober.attach(drivers->prober.context, driver, error)) {
 		g_prefix_error(error, "%s: ", driver->path);
 		return false;
 	}
 	driver->attached_ns = now_ns();
 	return true;
+}
+
+/* Containers can bring copies of their own for as long as a service runs. */
+static void release_unused(struct drivers *drivers)
+{
+	g_autoptr(GArray) mappings = programs__driver_mappings(drivers->programs, 0);
+	g_autoptr(GHashTable) used = integer_map_new(NULL);
+	g_autoptr(GList) inodes = g_hash_table_get_keys(drivers->by_inode);
+	guint index;
+
+	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings)
+		g_hash_table_add(used, KEY(mapping->inode));
+	for (const GList *inode = inodes; inode; inode = inode->next) {
+		struct driver *driver = g_hash_table_lookup(drivers->by_inode, inode->data);
+
+		/* The first few are the machine's own, which its next job will load. */
+		if (g_hash_table_contains(used, inode->data) ||
+		    !g_ptr_array_find(drivers->all, driver, &index) || index < IDLE_DRIVERS_KEPT)
+			continue;
+		bpf_map_delete_elem(bpf_map__fd(drivers->programs->skeleton->maps.driver_inodes),
+		                    &inode->data);
+		g_hash_table_remove(drivers->by_inode, inode->data);
+		drivers->prober.release(drivers->prober.context,
+		                        g_ptr_array_steal_index(drivers->all, index));
+	}
+}
+
+static bool has_room(struct drivers *drivers, const char *path)
+{
+	if (drivers->prober.release && drivers->started && drivers->all->len > IDLE_DRIVERS_KEPT)
+		release_unused(drivers);
+	if (drivers->all->len == MAX_DRIVERS)
+		notes__add(drivers->notes, (struct note){ NOTE_WARNING, "attach_failed" },
+		           "%s is not probed: the limit is %d different drivers", path,
+		           MAX_DRIVERS);
+	return drivers->all->len < MAX_DRIVERS;
 }
 
 /* Takes `fd`. NULL if the file is no driver. */
@@ -89,10 +129,10 @@ static struct driver *add(struct drivers *drivers, int fd, const char *path)
 	struct driver *driver = g_hash_table_lookup(drivers->by_inode, KEY(inode));
 	g_autoptr(GError) error = NULL;
 
-	if (driver || !inode || drivers->all->len == MAX_DRIVERS)
+	if (driver || !inode || !has_room(drivers, path))
 		return driver;
 	driver = driver__plan(drivers->programs, drivers->apis, steal_fd(&file), path,
-	                      drivers->light);
+	                      drivers->detail);
 	if (!driver)
 		return NULL;
 	g_ptr_array_add(drivers->all, driver);
@@ -150,7 +190,7 @@ static void look_for_neighbours(struct drivers *drivers, const GArray *mappings)
 	FOR_EACH_ITEM(struct driver_mapping, mapping, mappings)
 		if (!mapping->selected &&
 		    g_hash_table_contains(drivers->by_inode, KEY(mapping->inode)))
-			coverage__note_neighbour(drivers->coverage);
+			drivers->prober.note_neighbour(drivers->prober.context);
 }
 
 bool drivers__start(struct drivers *drivers, GError **error)
@@ -161,12 +201,13 @@ bool drivers__start(struct drivers *drivers, GError **error)
 		if (!mapping->selected)
 			continue;
 		add_mapped(drivers, mapping);
-		coverage__want(drivers->coverage, (pid_t)mapping->pid, mapping->leader_exited);
+		drivers->prober.note_user(drivers->prober.context, (pid_t)mapping->pid,
+		                          mapping->leader_exited);
 		notes__add(drivers->notes,
 		           (struct note){ NOTE_HAD_DRIVER, .pid = (pid_t)mapping->pid }, "%s", "");
 	}
 	look_for_neighbours(drivers, mappings);
-	coverage__tidy(drivers->coverage);
+
 	drivers->started = true;
 	for (guint i = 0; i < drivers->all->len; i++)
 		if (!attach(drivers, drivers->all->pdata[i], error))

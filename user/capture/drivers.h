@@ -1,16 +1,26 @@
 /* Finds each libcuda that selected processes use or may use, and has it probed once. */
 #pragma once
 
-#include "user/capture/coverage.h"
 #include "user/capture/driver.h"
 #include "user/capture/mmap_watch.h"
+#include "user/capture/notes.h"
+
+/* Whoever puts probes on the drivers that are found. */
+struct prober {
+	void *context;
+	bool (*attach)(void *context, struct driver *driver, GError **error);
+	/* If not NULL, drivers that no process uses any more are let go. It then frees them. */
+	void (*release)(void *context, struct driver *driver);
+	void (*note_user)(void *context, pid_t pid, bool leader_exited); /* from before we began */
+	void (*note_neighbour)(void *context);
+};
 
 struct drivers;
 
-struct drivers *drivers__new(struct programs *programs, struct apis *apis,
-                             struct coverage *coverage, GArray *notes, bool light);
+struct drivers *drivers__new(struct programs *programs, struct apis *apis, struct prober prober,
+                             GArray *notes, enum detail detail);
 
-/* After the coverage. */
+/* After their links are closed. */
 void drivers__free(struct drivers *drivers);
 
 /* A file that the user named, which may be called anything. */

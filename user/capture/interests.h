@@ -13,7 +13,8 @@ struct interests {
 	bool nvtx_shim;
 	bool gpu_times;
 	bool samples_all;
-	int sample_hz; /* 0: none */
+	bool keeps_totals; /* and no records */
+	int sample_hz;     /* 0: none */
 	int64_t min_syscall_ns;
 	GArray *probes; /* of struct named_probe; may be NULL */
 };

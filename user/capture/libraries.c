@@ -99,10 +99,7 @@ static void add_hook(struct libraries *libraries, struct probe_set *set, const s
 	if (!api)
 		return;
 
-	struct api_spec spec = variant__spec(&api->variant);
-
-	spec.subject_field = hook->subject_field;
-	programs__set_spec(libraries->programs, api->id, &spec);
+	programs__describe_api(libraries->programs, api, hook->subject_field);
 	for (int i = 0; i < sites->return_count; i++)
 		probe_set__add(set, sites->returns[i],
 		               (union site_cookie){ .api = api->id, .role = SITE_EXIT });

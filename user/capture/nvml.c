@@ -3,11 +3,10 @@
 #include <dlfcn.h>
 
 enum {
-	READING_INTERVAL_MS = 100,
-	READINGS_PER_PROCESS_LIST = 5,
+	PROCESS_LIST_INTERVAL_MS = 500,
 	STOP_WAIT_MS = 300,
 	MAX_USERS_PER_GPU = 256,
-	TEXT_BYTES = 96,
+
 	CLOCK_SM = 1,
 	CLOCK_MEMORY = 2,
 };
@@ -39,14 +38,6 @@ struct library {
 	int (*processes)(void *device, uint32_t *count, struct nvml_process *processes);
 };
 
-struct gpu {
-	void *handle;
-	char uuid[TEXT_BYTES];
-	char name[TEXT_BYTES];
-	int64_t memory_bytes;
-	int64_t capability;
-};
-
 /* Shared with the thread, which may outlive its owner. */
 struct nvml {
 	GMutex lock;
@@ -54,7 +45,7 @@ struct nvml {
 	bool is_stopping;
 	bool has_stopped;
 	GArray *gpus;
-	guint delivered_gpus;
+	int interval_ms;
 	GArray *readings;
 	GArray *users;
 };
@@ -98,10 +89,10 @@ static GArray *list_gpus(const struct library *library)
 		struct nvml_memory memory;
 
 		if (library->handle(i, &gpu.handle) ||
-		    library->uuid(gpu.handle, gpu.uuid, TEXT_BYTES - 1))
+		    library->uuid(gpu.handle, gpu.uuid, GPU_TEXT_BYTES - 1))
 			continue;
-		if (!WORKS(name, gpu.handle, gpu.name, TEXT_BYTES - 1))
-			g_strlcpy(gpu.name, gpu.uuid, TEXT_BYTES);
+		if (!WORKS(name, gpu.handle, gpu.name, GPU_TEXT_BYTES - 1))
+			g_strlcpy(gpu.name, gpu.uuid, GPU_TEXT_BYTES);
 		gpu.memory_bytes =
 			WORKS(memory, gpu.handle, &memory) ? (int64_t)memory.total : NONE;
 		gpu.capability =
@@ -138,7 +129,11 @@ static GArray *list_users(const struct library *library, const GArray *gpus)
 		if (!WORKS(processes, gpu->handle, &count, processes))
 			continue;
 		for (uint32_t i = 0; i < count; i++) {
-			struct gpu_user user = { (pid_t)processes[i].pid };
+			/* NVML says "not available" with all bits set. */
+			struct gpu_user user = { (pid_t)processes[i].pid,
+				                 (int64_t)processes[i].memory < 0
+				                         ? NONE
+				                         : (int64_t)processes[i].memory };
 
 			g_strlcpy(user.uuid, gpu->uuid, sizeof(user.uuid));
 			g_array_append_val(users, user);
@@ -173,7 +168,7 @@ static bool take_readings(struct nvml *nvml, const struct library *library, GArr
 	if (!nvml->is_stopping)
 		g_cond_wait_until(&nvml->changed, &nvml->lock,
 		                  g_get_monotonic_time() +
-		                          READING_INTERVAL_MS * G_TIME_SPAN_MILLISECOND);
+		                          nvml->interval_ms * G_TIME_SPAN_MILLISECOND);
 	return !nvml->is_stopping;
 }
 
@@ -193,9 +188,10 @@ static void *run(void *argument)
 
 	if (library__load(&library)) {
 		g_autoptr(GArray) gpus = list_gpus(&library);
+		unsigned int rounds_per_list = MAX(PROCESS_LIST_INTERVAL_MS / nvml->interval_ms, 1);
 
 		for (unsigned int round = 0;
-		     take_readings(nvml, &library, gpus, round % READINGS_PER_PROCESS_LIST == 0);)
+		     take_readings(nvml, &library, gpus, round % rounds_per_list == 0);)
 			round++;
 		if (library.shut_down)
 			library.shut_down();
@@ -208,33 +204,32 @@ static void *run(void *argument)
 	return NULL;
 }
 
-struct nvml *nvml__start(void)
+struct nvml *nvml__start(int interval_ms)
 {
 	struct nvml *nvml = g_atomic_rc_box_new0(struct nvml);
 
+	nvml->interval_ms = interval_ms;
 	nvml->readings = ARRAY_OF(struct gpu_reading_row);
 	nvml->users = ARRAY_OF(struct gpu_user);
 	g_thread_unref(g_thread_new("gpbpf-nvml", run, g_atomic_rc_box_acquire(nvml)));
 	return nvml;
 }
 
-void nvml__deliver(struct nvml *nvml, struct writer *writer, struct model *model)
+struct nvml_news nvml__take(struct nvml *nvml)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&nvml->lock);
+	struct nvml_news news = { nvml->gpus ? g_array_ref(nvml->gpus) : ARRAY_OF(struct gpu),
+		                  nvml->readings, g_array_ref(nvml->users) };
 
-	while (nvml->gpus && nvml->delivered_gpus < nvml->gpus->len) {
-		const struct gpu *gpu =
-			&g_array_index(nvml->gpus, struct gpu, nvml->delivered_gpus++);
+	nvml->readings = ARRAY_OF(struct gpu_reading_row);
+	return news;
+}
 
-		writer__add(writer, TABLE_GPU,
-		            &(struct gpu_row){ nvml->delivered_gpus, gpu->uuid, gpu->name,
-		                               gpu->memory_bytes, gpu->capability });
-	}
-	FOR_EACH_ITEM(struct gpu_reading_row, reading, nvml->readings)
-		writer__add(writer, TABLE_GPU_READING, reading);
-	g_array_set_size(nvml->readings, 0);
-	if (nvml->users->len)
-		model__note_gpu_users(model, nvml->users);
+void nvml_news__clear(struct nvml_news *news)
+{
+	g_clear_pointer(&news->gpus, g_array_unref);
+	g_clear_pointer(&news->readings, g_array_unref);
+	g_clear_pointer(&news->users, g_array_unref);
 }
 
 void nvml__free(struct nvml *nvml)

@@ -46,7 +46,7 @@ void probe_set__add(struct probe_set *set, uint64_t offset, union site_cookie co
 
 static int program_of(const struct probe_set *set)
 {
-	return bpf_program__fd(set->programs->skeleton->progs.on_site);
+	return bpf_program__fd(set->programs->on_sites);
 }
 
 static int open_multi_link(struct probe_set *set, pid_t pid, uint32_t generation)

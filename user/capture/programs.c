@@ -72,6 +72,49 @@ static bool can_read_other_tasks(void)
 	return exists;
 }
 
+static void choose_programs(struct gpbpf *skeleton, const struct interests *interests)
+{
+	typeof(skeleton->progs) *all = &skeleton->progs;
+	bool records = !interests->keeps_totals;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, records);
+
+	const struct {
+		struct bpf_program *program;
+		bool is_wanted;
+	} choices[] = {
+		{ all->find_own_level, true },
+		{ all->list_driver_mappings, true },
+		{ all->count_site, !records },
+		{ all->count_exec, !records },
+		{ all->count_exit_of_task, !records },
+		{ all->list_thread_times, !records },
+		{ all->on_switch, interests->sched },
+		{ all->on_waking, interests->sched },
+		{ all->on_syscall_entry, interests->osrt },
+		{ all->on_syscall_exit, interests->osrt },
+		{ all->take_waiting_stacks, records && can_read_other_tasks() },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
+		bpf_program__set_autoload(choices[i].program, choices[i].is_wanted);
+}
+
+static void shrink_unused_maps(struct gpbpf *skeleton, bool keeps_totals)
+{
+	typeof(skeleton->maps) *all = &skeleton->maps;
+	struct bpf_map *of_records[] = { all->records, all->stack_pieces, all->launched_kernels,
+		                         all->roots, NULL };
+	struct bpf_map *of_totals[] = { all->totals, all->tallies, all->allocations,
+		                        all->kernel_names, NULL };
+
+	/* libbpf rounds a ring up to a page. */
+	for (struct bpf_map **map = keeps_totals ? of_records : of_totals; *map; map++)
+		bpf_map__set_max_entries(*map, 1);
+}
+
 static void configure(struct programs *programs, const struct selection *selection,
                       const struct interests *interests)
 {
@@ -93,17 +136,16 @@ static void configure(struct programs *programs, const struct selection *selecti
 		.traces_scheduler = interests->sched,
 		.samples_all = interests->samples_all,
 		.arms_every_process = interests__has_probes(interests),
+		.keeps_totals = interests->keeps_totals,
 	};
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		skeleton->rodata->syscall_subjects[number] = syscalls__subject(number);
-	bpf_program__set_autoload(skeleton->progs.on_switch, interests->sched);
-	bpf_program__set_autoload(skeleton->progs.on_waking, interests->sched);
-	bpf_program__set_autoload(skeleton->progs.on_syscall_entry, interests->osrt);
-	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, interests->osrt);
-	bpf_program__set_autoload(skeleton->progs.take_waiting_stacks, can_read_other_tasks());
+	choose_programs(skeleton, interests);
+	shrink_unused_maps(skeleton, interests->keeps_totals);
+	programs->on_sites =
+		interests->keeps_totals ? skeleton->progs.count_site : skeleton->progs.on_site;
 	if (programs->multi_links.exists) {
-		bpf_program__set_expected_attach_type(skeleton->progs.on_site,
-		                                      MULTI_LINK_ATTACH_TYPE);
+		bpf_program__set_expected_attach_type(programs->on_sites, MULTI_LINK_ATTACH_TYPE);
 		bpf_map__set_max_entries(skeleton->maps.site_cookies, 1);
 	}
 	bpf_object__for_each_program(program, skeleton->obj)
@@ -128,7 +170,8 @@ struct programs *programs__load(const struct selection *selection,
 		requirements__explain_load_failure(errno, error);
 		return NULL;
 	}
-	select_existing(programs, selection);
+	if (!interests->keeps_totals)
+		select_existing(programs, selection);
 	return g_steal_pointer(&programs);
 }
 
@@ -180,9 +223,24 @@ bool programs__has_other_user(struct programs *programs, uint64_t inode)
 	return false;
 }
 
-void programs__set_spec(struct programs *programs, uint32_t api, const struct api_spec *spec)
+void programs__describe_api(struct programs *programs, const struct api *api,
+                            uint32_t subject_field)
 {
-	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.api_specs), &api, spec, BPF_ANY);
+	const struct gpbpf *skeleton = programs->skeleton;
+	struct api_spec spec = variant__spec(&api->variant);
+	uint32_t id = api->id;
+
+	spec.subject_field = subject_field;
+	if (api->variant.export)
+		bpf_map_update_elem(bpf_map__fd(skeleton->maps.api_specs), &id, &spec, BPF_ANY);
+	if (skeleton->rodata->settings.keeps_totals)
+		bpf_map_update_elem(bpf_map__fd(skeleton->maps.tally_specs), &id, &api->tally,
+		                    BPF_ANY);
+}
+
+GArray *programs__list(struct bpf_program *iterator, size_t element_size)
+{
+	return iterate(iterator, 0, element_size);
 }
 
 void programs__visit_tasks(struct bpf_program *iterator)

@@ -1,6 +1,7 @@
 /* Our BPF programs, loaded, and the questions that they answer for user space. */
 #pragma once
 
+#include "uprobes/apis.h"
 #include "user/capture/interests.h"
 #include "user/capture/multi_link.h"
 
@@ -17,6 +18,7 @@ struct selection {
 
 struct programs {
 	struct gpbpf *skeleton;
+	struct bpf_program *on_sites;
 	struct multi_link_support multi_links;
 };
 
@@ -25,6 +27,12 @@ struct programs *programs__load(const struct selection *selection,
                                 const struct interests *interests, GError **error);
 void programs__free(struct programs *programs);
 DEFINE_AUTO(programs)
+
+/* Whether a link for one PID sees all its threads. */
+static inline bool programs__can_narrow(const struct programs *programs)
+{
+	return !programs->multi_links.exists || programs->multi_links.follows_threads;
+}
 
 /* False if the process is not selected, or has ended. */
 bool programs__look_up(struct programs *programs, pid_t pid, struct selected_process *process);
@@ -37,6 +45,10 @@ uint64_t programs__inode_of(struct programs *programs, int fd);
 
 /* Whether a process that is not selected runs code from it. */
 bool programs__has_other_user(struct programs *programs, uint64_t inode);
-void programs__set_spec(struct programs *programs, uint32_t api, const struct api_spec *spec);
+void programs__describe_api(struct programs *programs, const struct api *api,
+                            uint32_t subject_field);
+
+/* What an iterator over all tasks writes. */
+GArray *programs__list(struct bpf_program *iterator, size_t element_size);
 /* Runs an iterator that writes nothing. */
 void programs__visit_tasks(struct bpf_program *iterator);

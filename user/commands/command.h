@@ -16,7 +16,7 @@ struct command {
 };
 
 extern const struct command record_command, stats_command, explain_command, diff_command,
-	export_command, status_command;
+	export_command, top_command, serve_command, status_command;
 
 /* Gives the arguments that are not options. Prints the help and exits if that is asked for. */
 GStrv command__parse(const struct command *command, const GOptionEntry *entries, char **arguments,

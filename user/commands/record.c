@@ -1,3 +1,4 @@
+#include "user/base/signals.h"
 #include "user/base/text.h"
 #include "user/capture/child.h"
 #include "user/capture/nvml.h"
@@ -8,11 +9,10 @@
 #include "user/store/output.h"
 
 #include <poll.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 enum {
 	HOUSEKEEPING_MS = 250,
+	GPU_READING_INTERVAL_MS = 100,
 	/* For a launcher that exits just before its workers first call CUDA. */
 	ORPHAN_GRACE_MS = 1500,
 };
@@ -27,6 +27,7 @@ struct recording {
 	struct writer *writer;
 	struct model *model;
 	struct nvml *nvml;
+	guint written_gpus;
 	int signals;
 
 	bool should_stop;
@@ -51,33 +52,6 @@ static void recording__clear(struct recording *recording)
 	close_fd(&recording->signals);
 }
 
-/* After the fork, so that the command inherits none of this. */
-static int take_over_signals(void)
-{
-	static const int numbers[] = {
-		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD
-	};
-	struct rlimit files;
-	sigset_t set;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGTTOU, SIG_IGN);
-	sigemptyset(&set);
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-		struct sigaction inherited;
-
-		/* nohup's choice stands. */
-		if (numbers[i] != SIGHUP || sigaction(SIGHUP, NULL, &inherited) ||
-		    inherited.sa_handler != SIG_IGN)
-			sigaddset(&set, numbers[i]);
-	}
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
 static void set_paused(struct recording *recording, bool paused)
 {
 	recording->resume_ns = 0;
@@ -89,9 +63,7 @@ static void handle_signals(struct recording *recording)
 {
 	struct child *child = recording->child;
 
-	for (struct signalfd_siginfo info;
-	     read(recording->signals, &info, sizeof(info)) == sizeof(info);) {
-		int number = (int)info.ssi_signo;
+	for (int number; (number = signals__next(recording->signals));) {
 		bool toggles = number == SIGUSR1 && (!child || recording->options.paused);
 		bool is_passed_on = number == SIGTERM || number == SIGUSR1 || number == SIGUSR2;
 
@@ -133,7 +105,9 @@ static bool prepare(struct recording *recording, GError **error)
 		g_array_append_val(options->capture.selection.pids, recording->child->pid);
 		options->capture.command = options->command;
 	}
-	recording->signals = take_over_signals();
+	raise_file_limit();
+	recording->signals = signals__take_over(
+		(const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, 0 });
 	recording->output =
 		output__reserve(recording->invoker, options->output, options->force, error);
 	if (!recording->output)
@@ -172,11 +146,30 @@ static bool start(struct recording *recording, GError **error)
 		return false;
 	writer__start(recording->writer, recording->invoker, output__path(recording->output),
 	              options->max_bytes);
-	recording->nvml = nvml__start();
+	recording->nvml = nvml__start(GPU_READING_INTERVAL_MS);
 	recording->start_ns = recording->housekeeping_ns = now_ns();
 	recording->resume_ns = options->delay_ns ? recording->start_ns + options->delay_ns : 0;
 	announce(recording);
 	return true;
+}
+
+static void write_gpu_readings(struct recording *recording)
+{
+	struct nvml_news news = nvml__take(recording->nvml);
+
+	while (recording->written_gpus < news.gpus->len) {
+		const struct gpu *gpu =
+			&g_array_index(news.gpus, struct gpu, recording->written_gpus++);
+
+		writer__add(recording->writer, TABLE_GPU,
+		            &(struct gpu_row){ recording->written_gpus, gpu->uuid, gpu->name,
+		                               gpu->memory_bytes, gpu->capability });
+	}
+	FOR_EACH_ITEM(struct gpu_reading_row, reading, news.readings)
+		writer__add(recording->writer, TABLE_GPU_READING, reading);
+	if (news.users->len)
+		model__note_gpu_users(recording->model, news.users);
+	nvml_news__clear(&news);
 }
 
 static void keep_house(struct recording *recording, int64_t now)
@@ -193,7 +186,7 @@ static void keep_house(struct recording *recording, int64_t now)
 		total, rate, lost, model__is_paused(recording->model) ? "  paused" : "");
 
 	show_progress(line);
-	nvml__deliver(recording->nvml, recording->writer, recording->model);
+	write_gpu_readings(recording);
 	writer__set_number(recording->writer, "written_until_ns", now);
 	recording->housekeeping_ns = now;
 	recording->calls_at_housekeeping = calls;
@@ -255,7 +248,7 @@ static void record_until_done(struct recording *recording)
 
 static bool finish(struct recording *recording, GError **error)
 {
-	nvml__deliver(recording->nvml, recording->writer, recording->model);
+	write_gpu_readings(recording);
 	capture__stop(recording->capture);
 	if (!writer__finish(recording->writer, error))
 		return false;

@@ -52,7 +52,7 @@ static void check_uprobes(GArray *checks, const struct capture *capture)
 		checks__add(checks, "uprobes", VERDICT_FAILED,
 		            "use a kernel built with CONFIG_UPROBE_EVENTS, as root", "%s",
 		            error->message);
-	else if (programs->multi_links.exists && !programs->multi_links.follows_threads)
+	else if (!programs__can_narrow(programs))
 		checks__add(checks, "uprobes", VERDICT_LIMITED, "use Linux 6.10 or later",
 		            "attached, but other CUDA processes will pay for the probes too");
 	else

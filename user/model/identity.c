@@ -19,14 +19,6 @@ static const char *const job_variables[] = {
 	"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", NULL,
 };
 
-static void replace(char **field, char *value)
-{
-	if (!value)
-		return;
-	g_free(*field);
-	*field = value;
-}
-
 static char *join_arguments(const char *arguments, size_t size)
 {
 	GString *line = g_string_new(NULL);
@@ -64,7 +56,7 @@ static void read_job_and_rank(struct process_row *row)
 	gint64 number;
 
 	if (job)
-		replace(&row->job, g_strndup(job, MAX_JOB_LENGTH));
+		replace_text(&row->job, g_strndup(job, MAX_JOB_LENGTH));
 	if (rank && g_ascii_string_to_signed(rank, 10, 0, G_MAXINT32, &number, NULL))
 		row->rank = number;
 }
@@ -87,8 +79,16 @@ void identity__read(struct process_row *row, const char *arguments, size_t size)
 	g_autofree char *read = size ? NULL : procfs__read((pid_t)row->pid, "cmdline", &size);
 
 	if (read || arguments)
-		replace(&row->cmdline,
-		        join_arguments(read ?: arguments, MIN(size, MAX_CMDLINE_BYTES)));
-	replace(&row->container, read_container((pid_t)row->pid));
+		replace_text(&row->cmdline,
+		             join_arguments(read ?: arguments, MIN(size, MAX_CMDLINE_BYTES)));
+	replace_text(&row->container, read_container((pid_t)row->pid));
 	read_job_and_rank(row);
+}
+
+void identity__clear(struct process_row *row)
+{
+	g_free(row->name);
+	g_free(row->cmdline);
+	g_free(row->container);
+	g_free(row->job);
 }

@@ -6,3 +6,4 @@
 /* Keeps what the row has if the process is gone. `arguments` are NUL-separated, or NULL to read
  * them. */
 void identity__read(struct process_row *row, const char *arguments, size_t size);
+void identity__clear(struct process_row *row);

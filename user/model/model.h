@@ -64,6 +64,7 @@ void model__note_lost_total(struct model *model, int64_t calls);
 /* NVML lists the process, by the host's PID or by ours, on the GPU with this UUID. */
 struct gpu_user {
 	pid_t pid;
+	int64_t memory_bytes;
 	char uuid[96];
 };
 

@@ -80,10 +80,7 @@ void process__free(struct process *process)
 	ranges__close(process);
 	cuda_state__free(process->cuda);
 	g_hash_table_unref(process->threads);
-	g_free(process->row.name);
-	g_free(process->row.cmdline);
-	g_free(process->row.container);
-	g_free(process->row.job);
+	identity__clear(&process->row);
 	g_free(process);
 }
 

@@ -89,6 +89,13 @@ void render__json(FILE *out, json_t *value)
 	json_decref(value);
 }
 
+void render__json_line(FILE *out, json_t *value)
+{
+	json_dumpf(value, out, JSON_FLAGS);
+	fputc('\n', out);
+	json_decref(value);
+}
+
 /* Row by row, since a table can be far larger as a tree of objects. */
 static void print_json(FILE *out, const struct table *table)
 {

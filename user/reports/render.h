@@ -19,6 +19,9 @@ void render__tables(FILE *out, const GPtrArray *tables, enum format format);
 /* For people: human units, and no wider than the terminal. */
 void render__aligned(FILE *out, const struct table *table);
 
+/* The same rows, after a line of headers. */
+GPtrArray *render__lines(const struct table *table, int width);
+
 /* As people see them. The caller frees these. */
 char *render__header(const struct column *column);
 char *render__cell(const struct column *column, const struct cell *cell);
@@ -29,5 +32,6 @@ int render__width(FILE *out);
 json_t *render__json_text(const char *text);
 json_t *render__json_row(const struct table *table, unsigned int row);
 
-/* Takes the reference. */
+/* These take the reference. */
 void render__json(FILE *out, json_t *value);
+void render__json_line(FILE *out, json_t *value);

@@ -29,10 +29,8 @@ int render__width(FILE *out)
 	                                                                          : G_MAXINT;
 }
 
-char *render__cell(const struct column *column, const struct cell *cell)
+static char *render_value(const struct column *column, const struct cell *cell)
 {
-	if (!cell->is_set)
-		return g_strdup("-");
 	switch (column->kind) {
 	case COLUMN_TEXT:
 		return text__printable(cell->text);
@@ -51,6 +49,16 @@ char *render__cell(const struct column *column, const struct cell *cell)
 	default:
 		return text__bytes(cell->number);
 	}
+}
+
+char *render__cell(const struct column *column, const struct cell *cell)
+{
+	if (!cell->is_set)
+		return g_strdup("-");
+
+	g_autofree char *value = render_value(column, cell);
+
+	return cell->is_estimate ? g_strconcat("~", value, NULL) : g_steal_pointer(&value);
 }
 
 static void placed_column__clear(void *placed)
@@ -99,11 +107,11 @@ static int64_t total_width(const GArray *layout, int text_limit)
 	return total;
 }
 
-static void fit(GArray *layout, int width)
+static void fit(GArray *layout, int width, int least_text_width)
 {
 	int text_limit = width;
 
-	for (guint i = layout->len; i-- && total_width(layout, COMFORTABLE_TEXT_WIDTH) > width;)
+	for (guint i = layout->len; i-- && total_width(layout, least_text_width) > width;)
 		if (g_array_index(layout, struct placed_column, i).column->flags & COLUMN_MINOR)
 			g_array_remove_index(layout, i);
 	while (text_limit > MIN_TEXT_WIDTH && total_width(layout, text_limit) > width)
@@ -125,8 +133,9 @@ static void append_field(GString *line, const struct placed_column *placed, cons
 	g_string_append_printf(line, "%*s", is_last ? 0 : GUTTER, "");
 }
 
-static void print_rows(FILE *out, const struct table *table)
+GPtrArray *render__lines(const struct table *table, int width)
 {
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) layout = ARRAY_OF(struct placed_column);
 	g_autoptr(GString) line = g_string_new(NULL);
 
@@ -134,7 +143,7 @@ static void print_rows(FILE *out, const struct table *table)
 	for (unsigned int i = 0; i < table->columns->len; i++)
 		if (!table__hides_column(table, i))
 			measure(table, i, layout);
-	fit(layout, render__width(out));
+	fit(layout, width, table->least_text_width ?: COMFORTABLE_TEXT_WIDTH);
 	for (int64_t row = -1; row < table__rows(table); row++) {
 		g_string_truncate(line, 0);
 		for (guint i = 0; i < layout->len; i++) {
@@ -147,8 +156,17 @@ static void print_rows(FILE *out, const struct table *table)
 
 			append_field(line, placed, text, i + 1 == layout->len);
 		}
-		fprintf(out, "%s\n", line->str);
+		g_ptr_array_add(lines, g_strdup(line->str));
 	}
+	return lines;
+}
+
+static void print_rows(FILE *out, const struct table *table)
+{
+	g_autoptr(GPtrArray) lines = render__lines(table, render__width(out));
+
+	for (guint i = 0; i < lines->len; i++)
+		fprintf(out, "%s\n", (char *)lines->pdata[i]);
 }
 
 void render__aligned(FILE *out, const struct table *table)

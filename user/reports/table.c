@@ -119,3 +119,8 @@ bool table__hides_column(const struct table *table, unsigned int column)
 			return false;
 	return about->flags & COLUMN_IF_ANY;
 }
+
+void table__mark_estimate(struct table *table, bool is_estimate)
+{
+	g_array_index(table->cells, struct cell, table->cells->len - 1).is_estimate = is_estimate;
+}

@@ -31,6 +31,7 @@ struct column {
 /* Text, an integer or a real number, by the column's kind. */
 struct cell {
 	bool is_set;
+	bool is_estimate; /* people see a ~ before it */
 	union {
 		const char *text;
 		int64_t number;
@@ -42,9 +43,11 @@ struct table {
 	const char *name;
 	const char *title;
 	char *note; /* for people, after the rows */
+
 	GArray *columns;
 	GArray *cells;
 	GStringChunk *texts;
+	int least_text_width; /* to which text is cut before a minor column goes; 0 for the usual */
 };
 
 /* `columns` ends with a NULL header. */
@@ -57,6 +60,9 @@ void table__text(struct table *table, const char *text);
 void table__number(struct table *table, int64_t number);
 void table__real(struct table *table, double real);
 void table__share(struct table *table, int64_t part, int64_t whole);
+
+/* Of the cell that was filled last. */
+void table__mark_estimate(struct table *table, bool is_estimate);
 
 unsigned int table__rows(const struct table *table);
 struct cell *table__cell(const struct table *table, unsigned int row, unsigned int column);
