@@ -7,22 +7,32 @@ CLANG ?= clang
 BPFTOOL ?= $(shell packaging/find-bpftool)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
+# For a cross build: the target's libraries, as tests/arm64/fetch unpacks them.
+ifdef SYSROOT
+override CC += --sysroot=$(SYSROOT)
+PKG_CONFIG = PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(shell $(CC) -print-multiarch)/pkgconfig pkg-config
+endif
+PKG_CONFIG ?= pkg-config
+
 LIBRARIES := glib-2.0 libbpf libelf libdw sqlite3 capstone jansson zlib libprotobuf-c ncursesw libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can install pkg-config first.
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGPBPF_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-LINK_LIBRARIES = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
+LINK_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
 STATIC_LIBRARIES = -Wl,-Bstatic,--start-group -liberty \
 	-lmicrohttpd $(filter-out -lm -lpthread -ldl, \
-	$(shell pkg-config --static --libs $(filter-out libmicrohttpd,$(LIBRARIES)))) \
+	$(shell $(PKG_CONFIG) --static --libs $(filter-out libmicrohttpd,$(LIBRARIES)))) \
 	-Wl,--end-group,-Bdynamic -lm $(NO_TLS)
 # `serve` speaks no TLS, and GnuTLS cannot be linked statically. Its start and end need only return.
-NO_TLS = $(shell nm -u $$($(CC) -print-file-name=libmicrohttpd.a) | \
+NO_TLS = $(shell nm --quiet -u $$($(CC) -print-file-name=libmicrohttpd.a) | \
 	sed -n 's/.* U \(gnutls_.*\)/-Wl,--defsym=\1=http__no_tls/p' | sort -u)
 HARDENING := -fstack-protector-strong
-BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+PROCESSOR = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+BPF_FLAGS = -g -O2 -target bpf -mcpu=v3 -I. -D__$(PROCESSOR)__ \
+	-idirafter $(SYSROOT)/usr/include -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(filter-out user/inject/%,$(wildcard uprobes/*.c user/*.c user/*/*.c))
 PROTOCOLS := $(patsubst %.proto,$(BUILD)/%.pb-c.c,$(wildcard user/*/*.proto))
@@ -50,6 +60,7 @@ $(BUILD)/%.o: %.c $(GENERATED)
 	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/user/store/rows.o: user/store/schema.sql
+$(BUILD)/user/store/ring.o: $(wildcard user/store/ring_*.sql)
 $(BUILD)/user/exports/flame_graph.o: user/exports/flame_graph.js
 $(BUILD)/user/exports/html.o: user/exports/page.css
 $(BUILD)/user/exports/nsys.o: $(wildcard user/exports/*.sql)
@@ -80,5 +91,6 @@ clean:
 
 include tests/tests.mk
 include user/inject/inject.mk
+include packaging/packaging.mk
 
 -include $(OBJECTS:.o=.d)

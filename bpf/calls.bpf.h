@@ -121,15 +121,17 @@ INLINE void read_outputs(struct call_record *call, const struct api_spec *spec)
 INLINE void keep_launch_arguments(struct call_record *call, const struct pt_regs *registers,
                                   __u64 stack_pointer)
 {
-	struct launch_tail tail;
+	__u64 arguments[LAUNCH_ARGUMENTS];
 
-	if (!read_launch_tail(stack_pointer, &tail))
+	if (!read_arguments(registers, stack_pointer, LAUNCH_ARGUMENTS - REGISTER_ARGUMENTS,
+	                    arguments))
 		return;
 	call->header.flags = CALL_HAS_ARGUMENTS;
-	read_launch_head(registers, call);
-	call->launch.geometry.block[2] = tail.block_z;
-	call->launch.geometry.shared_bytes = tail.shared_bytes;
-	call->launch.stream = tail.stream;
+	call->launch.function = arguments[0];
+	call->launch.geometry = (struct geometry){ { arguments[1], arguments[2], arguments[3] },
+		                                   { arguments[4], arguments[5], arguments[6] },
+		                                   arguments[7] };
+	call->launch.stream = arguments[8];
 }
 
 INLINE void read_entry(struct call_record *call, const struct pt_regs *registers,
@@ -310,14 +312,17 @@ INLINE void on_library_site(const struct pt_regs *registers, struct thread *thre
 
 	if (site.role == SITE_EXIT) {
 		begin_record(call, thread, site.api);
-		end_record(call, (__s32)registers->ax);
+		end_record(call, (__s32)registers->RESULT_REGISTER);
 	} else {
 		read_entry(call, registers, thread, site, spec);
-		call->header.result = (__s32)registers->ax;
+		call->header.result = (__s32)registers->RESULT_REGISTER;
 		if (site.role == SITE_ENTRY_BLIND)
 			call->header.flags |= CALL_HAS_NO_EXIT_SITE;
+		if (spec->traits & API_TIMED_BY_STACK)
+			call->slots[SLOT_OTHER] =
+				return_address(registers, entry_stack_pointer(registers, site));
 	}
-	/* At a return address, the stack pointer is a word above where it was at the entry. */
+	/* At a return address, the stack pointer can be a word above where it was at the entry. */
 	send_library_call(thread, call, spec,
 	                  site.role == SITE_EXIT ? registers->sp - 8ULL * site.stack_words
 	                                         : entry_stack_pointer(registers, site));

@@ -13,6 +13,7 @@ struct counted_call {
 	__u64 start_ns; /* 0 if there is none */
 	__u64 until_ns; /* the end of its window, if it has one */
 	__u64 busy_ns;  /* the thread's, at the start */
+	__u64 sleeps;   /* the same */
 	__u64 slots[SLOT_TOTAL];
 	__u32 weight;
 	__u16 api;
@@ -64,9 +65,13 @@ INLINE void charge_trap(struct process_totals *process, __u32 pid, __u64 now, bo
 	if (process->paid_until_ns < now)
 		process->paid_until_ns = now;
 	process->paid_until_ns += TRAPS_PER_CHECK * trap_price_ns;
-	if (process->paid_until_ns - now <= burst_ns || now - alarm_ns < MIN_ALARM_INTERVAL_NS)
+	if (process->paid_until_ns - now <= burst_ns)
 		return;
-	process->paid_until_ns = alarm_ns = now;
+	process->paid_until_ns = now;
+	process->alarms++;
+	if (now - alarm_ns < MIN_ALARM_INTERVAL_NS)
+		return;
+	alarm_ns = now;
 	send_alert(ALERT_OVERSPENT, pid, 0);
 }
 
@@ -112,7 +117,9 @@ INLINE void credit_wait(struct thread_times *times, const struct counted_call *c
 {
 	__u64 end_ns = call->until_ns && call->until_ns < now ? call->until_ns : now;
 	__u64 waited_ns = weigh(end_ns - call->start_ns, call->weight);
-	__u64 busy_ns = busy_time_of(task) - call->busy_ns;
+	/* The scheduler's count of a thread that has not slept is up to a tick behind. */
+	__u64 busy_ns = task->nvcsw == call->sleeps ? now - call->start_ns + 1
+	                                            : busy_time_of(task) - call->busy_ns;
 
 	times->waited_ns += waited_ns;
 	times->busy_in_wait_ns += waited_ns * ((busy_ns << 8) / (now - call->start_ns + 1)) >> 8;
@@ -235,6 +242,7 @@ INLINE void count_entry(const struct hit *hit, const struct pt_regs *registers)
 		open->start_ns = hit->now;
 		open->until_ns = is_in_window(hit) ? window.close_ns : 0;
 		open->busy_ns = busy_time_of(hit->task);
+		open->sleeps = hit->task->nvcsw;
 		open->weight = hit->weight;
 		open->api = hit->site.api;
 		open->is_wait = is_wait(hit->tally);

@@ -55,8 +55,7 @@ INLINE void send_library_call(struct thread *thread, struct call_record *call,
 		call->header.flags |= CALL_TEXT_IS_WIDE;
 	}
 	call->slots[SLOT_STACK_POINTER] = stack_pointer;
-	if (spec->traits & API_TIMED_BY_STACK)
-		bpf_probe_read_user(&call->slots[SLOT_OTHER], sizeof(__u64), (void *)stack_pointer);
+
 	if (spec->subject_field &&
 	    !bpf_probe_read_user(&call->slots[SLOT_OTHER], sizeof(__u32),
 	                         (void *)call->slots[SLOT_SUBJECT] + spec->subject_field))

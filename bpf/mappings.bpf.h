@@ -66,7 +66,7 @@ int list_driver_mappings(struct bpf_iter__task_vma *context)
 	if (!own_mapping && !is_driver(file, mapping.inode))
 		return 0;
 	mapping.pid = visible_pid(task);
-	if ((mapping.pid == settings.own_pid) != !!own_mapping)
+	if (is_gpbpf(task) != !!own_mapping)
 		return 0;
 	mapping.start = vma->vm_start;
 	mapping.end = vma->vm_end;

@@ -1,7 +1,7 @@
 /* How the pieces of a stack are read from a thread, and sent. */
 #pragma once
 
-#include "bpf/rings.bpf.h"
+#include "bpf/machine.bpf.h"
 #include "bpf/stack_records.h"
 
 struct {

@@ -82,12 +82,13 @@ INLINE bool recall_python_thread(struct task_struct *other, struct taking *takin
 		return false;
 	taking->cursor = known->state;
 	taking->limit = known->interpreter;
-	return read_word(other, taking->cursor + layout->thread_id) == taking->thread_pointer &&
+	return is_pthread_at(read_word(other, taking->cursor + layout->thread_id),
+	                     taking->thread_pointer) &&
 	       read_word(other, taking->cursor + layout->thread_interpreter) == taking->limit &&
 	       enter_python_thread(other, taking, layout);
 }
 
-/* The GIL is often released, so the thread is known by its pthread_t: the thread pointer. */
+/* The GIL is often released, so the thread is known by its pthread_t. */
 INLINE enum step seek_python_thread(struct task_struct *other, struct taking *taking,
                                     const struct python_layout *layout)
 {
@@ -101,12 +102,13 @@ INLINE enum step seek_python_thread(struct task_struct *other, struct taking *ta
 
 	struct python_thread thread = { taking->cursor, taking->limit };
 	__u64 id = read_word(other, thread.state + layout->thread_id);
-	__u64 key = mix(mix(0, taking->pid), id);
+	bool is_sought = is_pthread_at(id, taking->thread_pointer);
+	__u64 key = mix(mix(0, taking->pid), is_sought ? taking->thread_pointer : id);
 
 	/* Who looks in from outside will want the other threads next. */
-	if (other || id == taking->thread_pointer)
+	if (other || is_sought)
 		bpf_map_update_elem(&python_threads, &key, &thread, BPF_ANY);
-	if (id == taking->thread_pointer && enter_python_thread(other, taking, layout))
+	if (is_sought && enter_python_thread(other, taking, layout))
 		return STEP_DONE;
 	taking->cursor = read_word(other, thread.state + layout->thread_next);
 	return STEP_GO_ON;

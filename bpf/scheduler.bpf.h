@@ -60,13 +60,13 @@ INLINE bool wakes_by_itself(struct task_struct *task, const void *on_stack)
 	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 	const void *pointers[] = { task->stack, on_stack, saved };
 	__u64 addresses[3] = { 0 };
-	__s64 syscall = -1;
+	struct system_call call = { .number = -1 };
 
 	/* The verifier lets us compare only numbers. */
 	bpf_probe_read_kernel(addresses, sizeof(addresses), pointers);
-	bpf_probe_read_kernel(&syscall, sizeof(syscall), &saved->orig_ax);
+	read_system_call(saved, &call);
 	return addresses[0] < addresses[1] && addresses[1] < addresses[2] &&
-	       (syscall >= 0 || task->flags & PF_KTHREAD);
+	       (call.number >= 0 || task->flags & PF_KTHREAD);
 }
 
 /* It can come before the task has left its CPU. */

@@ -28,6 +28,7 @@ struct {
 
 /* Found by find_own_level(), before any other program is attached. */
 __u32 own_pid_level;
+__u64 own_memory;
 __u64 adoptions;
 bool neighbour_seen;
 
@@ -52,6 +53,12 @@ INLINE __u32 visible_tid(struct task_struct *task)
 INLINE __u32 visible_pid(struct task_struct *task)
 {
 	return visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+/* Also true of the helpers that attach and detach for us. */
+INLINE bool is_gpbpf(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, mm) == own_memory;
 }
 
 INLINE __u32 innermost_pid(struct task_struct *task)
@@ -133,7 +140,7 @@ INLINE struct selected_process *adopt(struct task_struct *task, __u32 pid, enum 
 		.inherits_cuda = inherits_cuda,
 	};
 
-	if (!pid || pid == settings.own_pid || !BPF_CORE_READ(task, signal, live.counter) ||
+	if (!pid || is_gpbpf(task) || !BPF_CORE_READ(task, signal, live.counter) ||
 	    BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		return NULL;
 	if (!bpf_map_update_elem(&selected, &pid, &fresh, BPF_NOEXIST) && !settings.keeps_totals) {
@@ -178,6 +185,7 @@ int find_own_level(void *context)
 	struct task_struct *task = (void *)bpf_get_current_task();
 
 	own_pid_level = BPF_CORE_READ(task, thread_pid, level);
+	own_memory = (__u64)BPF_CORE_READ(task, mm);
 	return 0;
 }
 

@@ -11,7 +11,24 @@ enum site_role {
 	SITE_ERROR,
 };
 
-/* The state of the zero flag in which a call returns at once from its entry site. */
+#ifdef __aarch64__
+enum {
+	REGISTER_ARGUMENTS = 8,
+	RETURN_ADDRESS_BYTES = 0, /* on the stack */
+	SAVED_REGISTERS = 34,
+};
+#else
+enum {
+	REGISTER_ARGUMENTS = 6,
+	RETURN_ADDRESS_BYTES = 8,
+	SAVED_REGISTERS = 21,
+};
+#endif
+
+/* Above these bits arm64 signs return addresses. */
+#define USER_ADDRESS_MASK ((1ULL << 48) - 1)
+
+/* When a call returns at once from its entry site: by the zero flag, or a register's being 0. */
 enum guard {
 	GUARD_NONE,
 	GUARD_IF_EQUAL,
@@ -23,6 +40,7 @@ enum {
 	SITE_MAX_STACK_WORDS = (1 << 8) - 1,
 	SITE_MAX_GUARD_RESULT = (1 << 10) - 1,
 	SITE_MAX_ARGUMENTS = 11,
+	GUARD_TESTS_FLAGS = 31,
 };
 
 union site_cookie {
@@ -33,7 +51,7 @@ union site_cookie {
 		__u64 guard : 2;
 		__u64 guard_result : 10;
 		__u64 stack_words : 8;
-		__u64 result_register : 5;
+		__u64 result_register : 5; /* at an entry, the guard's */
 		/* Of the link, so that old and new links can overlap. 0: never replaced. */
 		__u64 generation : 24;
 	};

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "bpf/site.h"
+
 #include <linux/types.h>
 
 enum {
@@ -15,7 +17,6 @@ enum {
 	MAX_PYTHON_THREADS = 2560,
 	PYTHON_STRING_BYTES = 1024,
 	PYTHON_LINE_TABLE_BYTES = 16 << 10,
-	SAVED_REGISTERS = 21,
 };
 
 enum piece_type {

@@ -136,7 +136,7 @@ INLINE void send_user_pieces(struct task_struct *task, const bool is_current, st
 		return;
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer), &registers->sp);
 	taking->flags |= STACK_HAS_REGISTERS;
-	taking->thread_pointer = task->thread.fsbase;
+	taking->thread_pointer = thread_pointer_of(task);
 	/* A function that calls no other may keep its registers below the stack pointer. */
 	taking->cursor = (stack_pointer - RED_ZONE_BYTES) & -(__u64)STACK_PAGE_BYTES;
 	taking->limit = top_of_stack(task, stack_pointer, taking->thread_pointer);

@@ -19,14 +19,14 @@ SEC("tp_btf/sys_exit")
 int on_syscall_exit(__u64 *arguments)
 {
 	struct watch *watch = watch_of(bpf_get_current_task_btf());
-	const struct pt_regs *saved = (void *)arguments[0];
+	struct system_call call = { 0 };
 
 	if (!watch || !watch->syscall_ns || !recording)
 		return 0;
 
 	struct syscall_record record = {
 		.header = { .type = RECORD_SYSCALL,
-		            .api = saved->orig_ax,
+
 		            .pid = watch->turn.header.pid,
 		            .tid = watch->turn.header.tid },
 		.start_ns = watch->syscall_ns,
@@ -35,7 +35,10 @@ int on_syscall_exit(__u64 *arguments)
 	};
 
 	watch->syscall_ns = 0;
-	if (record.end_ns - record.start_ns >= settings.min_syscall_ns)
-		send_minor(&record, sizeof(record), &lost_syscalls);
+	if (record.end_ns - record.start_ns < settings.min_syscall_ns)
+		return 0;
+	read_system_call((void *)arguments[0], &call);
+	record.header.api = call.number;
+	send_minor(&record, sizeof(record), &lost_syscalls);
 	return 0;
 }

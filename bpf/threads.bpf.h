@@ -224,3 +224,17 @@ int settle_threads(struct bpf_iter__task *context)
 		settle_thread(thread);
 	return 0;
 }
+
+/* While recording goes on.  */
+SEC("iter/task")
+int list_open_calls(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct thread *thread =
+		task && task->bpf_storage ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+	struct open_call *open = thread ? innermost_call(thread) : NULL;
+
+	if (open && open->record.start_ns && !open->record.end_ns)
+		bpf_seq_write(context->meta->seq, &open->record, sizeof(open->record));
+	return 0;
+}

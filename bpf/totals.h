@@ -98,6 +98,7 @@ struct process_totals {
 	__u64 traps;
 	__u64 stray_traps; /* on a window's link, but before or after the window */
 	__u64 paid_until_ns;
+	__u64 alarms;
 	__u32 entries; /* in `tallies` and `allocations` */
 	__u8 began_with_init;
 	__u8 has_untracked_memory;

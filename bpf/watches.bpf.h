@@ -57,13 +57,10 @@ INLINE void describe_file(struct turn_record *turn, struct task_struct *task, __
 /* From its saved registers: programs on system calls would slow the whole machine. */
 INLINE void describe_wait(struct turn_record *turn, struct task_struct *task, const bool is_current)
 {
-	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
-	struct {
-		__u64 second, first, number;
-	} call = { 0 };
+	struct system_call call = { 0 };
 	__u32 fd;
 
-	bpf_probe_read_kernel(&call, sizeof(call), &saved->si);
+	read_system_call((void *)bpf_task_pt_regs(task), &call);
 	turn->header.flags = TURN_BLOCKED;
 	turn->header.api = NO_SYSCALL;
 	if (task->__state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
@@ -73,12 +70,15 @@ INLINE void describe_wait(struct turn_record *turn, struct task_struct *task, co
 		turn->header.flags |= TURN_RECLAIMS;
 	if (task->flags & PF_IO_WORKER)
 		turn->header.flags |= TURN_HAS_NO_CAUSE;
-	PIN(call.number);
-	if (call.number >= MAX_SYSCALLS)
-		return;
-	turn->header.api = call.number;
 
-	enum syscall_subject subject = syscall_subjects[call.number];
+	__u64 number = call.number;
+
+	PIN(number);
+	if (number >= MAX_SYSCALLS)
+		return;
+	turn->header.api = number;
+
+	enum syscall_subject subject = syscall_subjects[number];
 
 	if (subject == SUBJECT_FILE) {
 		describe_file(turn, task, call.first);
@@ -178,5 +178,25 @@ int end_turns(struct bpf_iter__task *context)
 		watch->turn.header.flags |= TURN_IS_UNFINISHED;
 		end_turn(&watch->turn, task, stop_ns);
 	}
+	return 0;
+}
+
+/* The same while recording goes on, so it changes nothing. */
+SEC("iter/task")
+int list_turns(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	const struct watch *watch = task ? watch_of(task) : NULL;
+
+	if (!watch || !settings.traces_scheduler)
+		return 0;
+
+	struct turn_record turn = watch->turn;
+
+	turn.header.flags |= TURN_IS_UNFINISHED;
+	turn.end_ns = bpf_ktime_get_ns();
+	__builtin_memcpy(turn.name, task->comm, sizeof(turn.name));
+	if (turn.running_ns)
+		bpf_seq_write(context->meta->seq, &turn, sizeof(turn));
 	return 0;
 }

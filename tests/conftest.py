@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,37 @@ def cgroup():
     yield make
     for group in groups:
         group.rmdir()
+
+
+@pytest.fixture
+def public_folder():
+    """One that another user can reach and write in."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def has_multi_links():
+    return b"bpf_uprobe_multi_link" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+
+
+@pytest.fixture
+def needs_multi_links(has_multi_links):
+    if not has_multi_links:
+        pytest.skip("this kernel has no multi links")
+
+
+def pytest_configure(config):
+    for marker in (
+        "timing: judges real time, and so gets three tries",
+        "slow: takes long, and has nothing more to show under sanitizers",
+        "guest: depends on the kernel, and so runs on each one in CI",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("timing"):
+            item.add_marker(pytest.mark.flaky(reruns=2))

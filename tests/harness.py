@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import sqlite3
@@ -18,7 +19,8 @@ OUTSIDE = Path(os.environ.get("OUTSIDE", ROOT / "build/outside"))
 STANDIN = FIXTURES / "GUARD_FIRST"
 PROVABLE_STANDINS = [STANDIN, FIXTURES / "PUSH_FIRST"]
 REAL_DRIVERS = {v: OUTSIDE / f"driver-{v}/cuda-compat" for v in ("575", "590", "595")}
-TIMEOUT = int(os.environ.get("TEST_TIMEOUT", "60"))
+SLOWNESS = int(os.environ.get("TEST_SLOWNESS", "1"))  # of an emulated machine
+TIMEOUT = 60 * SLOWNESS
 
 
 def environment(driver=STANDIN, **extra):
@@ -65,6 +67,20 @@ def wait_until(condition):
 def read_line(stream):
     assert select.select([stream], [], [], TIMEOUT)[0], "timed out"
     return stream.readline().decode(errors="replace")
+
+
+def cpu_seconds(pid):
+    """With its helpers."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mib(pid):
+    """Beside the rings."""
+    mappings = re.findall(
+        r"^\w+-\w+ (.*)\n(?:.*\n)*?Rss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M
+    )
+    return sum(int(kib) for name, kib in mappings if "bpf-map" not in name) / 1024
 
 
 class Trace:
@@ -142,6 +158,10 @@ class Process:
         self.tell(line)
         return self.read()
 
+    def close(self):
+        with self.process:
+            self.process.kill()
+
     def finish(self):
         self.process.stdin.close()
         return self.process.wait(TIMEOUT)
@@ -164,9 +184,9 @@ def launcher(*arguments, driver=STANDIN, **variables):
 class Recorder(Process):
     """A gpbpf that has said that it is recording."""
 
-    def __init__(self, *arguments, env=None, prefix=()):
-        self.path = fresh_path()
-        command = [*prefix, GPBPF, "record", "-o", self.path, *arguments]
+    def __init__(self, *arguments, env=None, prefix=(), program=GPBPF, folder=None):
+        self.path = folder / "t.db" if folder else fresh_path()
+        command = [*prefix, program, "record", "-o", self.path, *arguments]
         super().__init__(command, env or environment(None), subprocess.PIPE)
         self.said = ""
         self.expect("gpbpf: recording")

@@ -9,7 +9,17 @@ import time
 import urllib.request
 from pathlib import Path
 
-from harness import GPBPF, STANDIN, TIMEOUT, Process, check_clean, environment, gpbpf, read_line, wait_until
+from harness import (
+    GPBPF,
+    STANDIN,
+    TIMEOUT,
+    Process,
+    check_clean,
+    environment,
+    gpbpf,
+    read_line,
+    wait_until,
+)
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -40,8 +50,16 @@ class Metrics:
 
 
 class Server(Process):
-    def __init__(self, *options, driver=STANDIN, prefix=(), **variables):
-        command = [*prefix, GPBPF, "serve", "--listen", "127.0.0.1:0", *options]
+    def __init__(
+        self,
+        *options,
+        listen=("--listen", 0),
+        driver=STANDIN,
+        prefix=(),
+        program=GPBPF,
+        **variables,
+    ):
+        command = [*prefix, program, "serve", *listen, *options]
         super().__init__(command, environment(driver, **variables), subprocess.PIPE)
         said = read_line(self.process.stderr)
         assert said.startswith("gpbpf: serving"), said + self.process.stderr.read().decode()

@@ -14,7 +14,9 @@ PYTEST = $(ISOLATED) $(PYTHON) -m pytest -q -rfER -p no:cacheprovider $(PYTEST_F
 
 STANDINS := $(SHAPES:%=$(FIXTURES)/%/libcuda.so.1) $(FIXTURES)/nvml/libnvidia-ml.so.1
 WORKLOADS := $(patsubst tests/workloads/%.c,$(FIXTURES)/%,$(wildcard tests/workloads/*.c))
-UNIT_SOURCES := $(wildcard tests/unit/*.c)
+FUZZ_SOURCES := $(filter-out %/main.c,$(wildcard tests/fuzz/*.c))
+UNIT_SOURCES := $(wildcard tests/unit/*.c) $(FUZZ_SOURCES)
+FUZZ_SECONDS ?= 60
 
 $(FIXTURES)/%/libcuda.so.1: $(addprefix tests/standin/,stubs.S driver.c handles.c standin.h exports.def)
 	@mkdir -p $(@D)
@@ -36,6 +38,11 @@ $(WORKLOADS): $(FIXTURES)/%: tests/workloads/%.c tests/workloads/driver_api.h
 $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(MODULES)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_LIBRARIES)
 
+$(BUILD)/tests/fuzz/traces.o: tests/traces/format-1.sql
+
+$(BUILD)/fuzzer: $(patsubst %.c,$(BUILD)/%.o,tests/fuzz/main.c $(FUZZ_SOURCES)) $(MODULES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LINK_LIBRARIES)
+
 $(BUILD)/bare_probe: $(BUILD)/tests/bench/bare_probe.o $(MODULES)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_LIBRARIES)
 
@@ -47,7 +54,7 @@ $(BUILD)/portable/census.so: tests/gpu/census.c user/inject/cupti_search.c | por
 
 gpu-kit: $(BUILD)/portable/learn_names $(BUILD)/portable/census.so
 
-.PHONY: gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
+.PHONY: test-arm64 fuzz soak gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
 fixtures: $(STANDINS) $(WORKLOADS)
 
 packages:
@@ -59,36 +66,68 @@ demo: packages
 
 test: packages
 	@$(MAKE) -j$$(nproc) all fixtures $(BUILD)/unit
-	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) tests/e2e
+	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) -m '$(SELECTION)' tests/e2e
 
 test-sanitized:
-	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)'
+	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)' SELECTION='not slow'
 
 test-outside:
-	@packaging/install-packages chromium chromium-driver python3-selenium
+	@packaging/install-packages prometheus chromium chromium-driver python3-selenium git man-db systemd zsh
 	tests/fetch-outside $(OUTSIDE)
 	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13 gpu-kit
+	@$(MAKE) dist
 	$(PYTEST) tests/outside
 
-GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_TIMEOUT=300 $(PYTHON) -m pytest -q --color=no -p no:cacheprovider
-
-GUESTS := guest-6.1 guest-6.12
-BOOT_OPTIONS_6.12 := preempt=full
+GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_SLOWNESS=5 $(PYTHON) -m pytest -q -rfER --color=no \
+	-p no:cacheprovider $(PYTEST_FLAGS)
+# Emulated, all of tests/e2e takes most of an hour: GUEST_TESTS='-m "not timing and not slow" tests/e2e'.
+GUEST_TESTS ?= -m guest tests/guest tests/e2e
+GUESTS := guest-6.1 guest-6.12-preempt guest-6.12
 
 test-kernels:
 	@packaging/install-packages qemu-system-x86 busybox-static xz-utils
 	@$(MAKE) -j$$(nproc) all fixtures
+	for version in 6.1 6.12; do tests/guest/fetch-kernel $$version $(OUTSIDE)/linux-$$version || exit; done
 	@$(MAKE) -j$$(nproc) --output-sync $(GUESTS)
 
 .PHONY: $(GUESTS)
+guest-6.12-preempt: BOOT_OPTIONS := preempt=full
+guest-6.12: GUEST_TESTS = tests/guest/test_probes.py
 $(GUESTS): guest-%:
-	tests/guest/fetch-kernel $* $(OUTSIDE)/linux-$*
-	tests/guest/run $(OUTSIDE)/linux-$* '$(BOOT_OPTIONS_$*)' '$(GUEST_PYTEST) tests/guest'
+	tests/guest/run $(OUTSIDE)/linux-$(*:%-preempt=%) '$(BOOT_OPTIONS)' '$(GUEST_PYTEST) $(GUEST_TESTS)'
+
+# Each parser for FUZZ_SECONDS, or those in FUZZ. What it finds is left in build/fuzz.
+fuzz:
+	@packaging/install-packages libclang-rt-dev
+	@$(MAKE) -j$$(nproc) build/fuzz/fuzzer build/fuzz/libgpbpf-nvtx.so BUILD=build/fuzz CC=$(CLANG) \
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+	cd build/fuzz && for name in $(or $(FUZZ),$$(./fuzzer)); do mkdir -p corpus/$$name && \
+		G_SLICE=always-malloc FUZZ_TARGET=$$name ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+		-close_fd_mask=2 -verbosity=0 -print_final_stats=1 corpus/$$name || exit; done
+
+ARM64 := build/arm64
+ARM64_STANDINS := $(ARM64)/tests/GUARD_FIRST/libcuda.so.1 $(ARM64)/tests/GUARD_ON_ZERO/libcuda.so.1
+ARM64_FLAGS_GUARD_ON_ZERO := -mbranch-protection=standard
+
+$(ARM64_STANDINS): $(ARM64)/tests/%/libcuda.so.1: $(addprefix tests/standin/,stubs.c driver.c handles.c standin.h exports.def)
+	@mkdir -p $(@D)
+	aarch64-linux-gnu-gcc $(FIXTURE_FLAGS) -D$* $(ARM64_FLAGS_$*) -shared -fPIC -fvisibility=hidden \
+		-Wl,-soname,libcuda.so.1 -o $@ $(filter %.c,$^)
+
+test-arm64:
+	@packaging/install-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm busybox-static
+	tests/arm64/fetch $(OUTSIDE)/arm64
+	@$(MAKE) $(ARM64_STANDINS)
+	@$(MAKE) -j$$(nproc) portable BUILD=$(ARM64) CC=aarch64-linux-gnu-gcc SYSROOT=$(OUTSIDE)/arm64
+	tests/arm64/run $(OUTSIDE)/arm64 $(ARM64)
 
 bench: all fixtures $(BUILD)/bare_probe
 	packaging/install-packages bpftrace linux-perf
 	tests/fetch-outside $(OUTSIDE) drivers
 	$(ISOLATED) $(PYTHON) tests/bench/run.py $(BENCH)
+
+soak: all fixtures
+	$(ISOLATED) $(PYTHON) tests/bench/soak.py $(SOAK_MINUTES)
 
 C_FILES = $(shell find bpf tests uprobes user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell grep -rlI '^\#!/bin/sh' .ci bpf packaging tests)
@@ -98,7 +137,7 @@ lint: $(GENERATED)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
 		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(CUDA_HEADERS) -fno-caret-diagnostics
 	clang-tidy --quiet bpf/gpbpf.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
-	shellcheck $(SCRIPTS)
+	shellcheck $(SCRIPTS) packaging/completions/gpbpf.bash
 	tsc --noEmit --strict --noUnusedLocals --allowJs --checkJs --target es2019 user/exports/*.js
 	$(OUTSIDE)/venv/bin/ruff check --no-cache tests
 	$(OUTSIDE)/venv/bin/ruff format --no-cache --check tests

@@ -4,10 +4,6 @@
 
 #include <glib.h>
 
-enum {
-	REGISTER_ARGUMENTS = 6
-};
-
 static const uint16_t blob_sizes[] = {
 	[LAYOUT_LAUNCH_LIST] = sizeof(struct cuda_launch_params),
 	[LAYOUT_SIZES] = sizeof(uint64_t),

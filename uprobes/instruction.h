@@ -46,9 +46,12 @@ struct instruction {
 	int source;
 	uint32_t immediate;
 	register_set writes;
-	int stack_growth; /* bytes; meaningless where `writes` has the stack pointer */
+	int stack_growth;    /* bytes; meaningless where `writes` has the stack pointer */
+	int stack_store_end; /* of what it stores, in bytes above the stack pointer that it leaves
+	                      */
+	bool tests_source;   /* a branch on whether the source is 0, in place of the flags */
 	bool writes_flags;
-	bool writes_memory; /* other than by pushing */
+	bool writes_memory; /* other than in those two ways */
 	bool emulated;      /* a probe here costs one trap and maps nothing */
 	bool unprobeable;
 };
@@ -68,9 +71,15 @@ struct code {
 	uint64_t offset;
 };
 
-struct decoder;
+extern const struct machine x86_64, aarch64;
 
-struct decoder *decoder__new(void);
+#ifdef __aarch64__
+#define THIS_MACHINE (&aarch64)
+#else
+#define THIS_MACHINE (&x86_64)
+#endif
+
+struct decoder *decoder__new(const struct machine *machine);
 void decoder__free(struct decoder *decoder);
 const struct calling_convention *decoder__convention(const struct decoder *decoder);
 

@@ -179,3 +179,14 @@ bool results__is_routine(const char *symbol, int code)
 			return true;
 	return false;
 }
+
+bool results__is_fatal(int code)
+{
+	static const int codes[] = { 214, 220, 226, 700, 702, 710, 714, 715,
+		                     716, 717, 718, 719, 721, 810, 911, 999 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
+		if (codes[i] == code)
+			return true;
+	return false;
+}

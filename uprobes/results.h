@@ -19,3 +19,6 @@ const struct result *results__look_up(int code);
 
 /* Whether healthy programs provoke this failure of this export. */
 bool results__is_routine(const char *symbol, int code);
+
+/* Whether the process can use the GPU no more after it. */
+bool results__is_fatal(int code);

@@ -93,12 +93,18 @@ static void follow(struct decoder *decoder, const struct code *code, uint64_t of
 			equal = equals(outcome, at.immediate);
 		else if (at.writes_flags)
 			equal = UNKNOWN;
-		holders = track_result(holders, &at, outcome);
 
+		enum truth tested = !at.tests_source            ? equal
+		                    : holders & only(at.source) ? equals(outcome, 0)
+		                                                : UNKNOWN;
+
+		holders = track_result(holders, &at, outcome);
 		if (at.flow == FLOW_NEXT || at.flow == FLOW_JUMP) {
 			offset = successor(&at);
-		} else if (at.flow == FLOW_BRANCH && at.condition != IF_OTHER && equal != UNKNOWN) {
-			offset = (equal == YES) == (at.condition == IF_EQUAL) ? at.target : at.next;
+		} else if (at.flow == FLOW_BRANCH && at.condition != IF_OTHER &&
+		           tested != UNKNOWN) {
+			offset =
+				(tested == YES) == (at.condition == IF_EQUAL) ? at.target : at.next;
 		} else {
 			path->returns_result = at.flow == FLOW_RETURN && holders & only(result);
 			return;
@@ -239,6 +245,7 @@ static bool read_guard(struct decoder *decoder, const struct code *code,
 		return false;
 	sites->guard = leaves_if_taken == (branch->condition == IF_EQUAL) ? GUARD_IF_EQUAL
 	                                                                  : GUARD_IF_NOT_EQUAL;
+	sites->guard_register = branch->tests_source ? branch->source : GUARD_TESTS_FLAGS;
 	*onward = leaves_if_taken ? branch->next : branch->target;
 	return sites->guard_result <= SITE_MAX_GUARD_RESULT;
 }
@@ -255,8 +262,10 @@ static void prologue__step(struct prologue *prologue, const struct instruction *
 	prologue->stack_growth += instruction->stack_growth;
 	prologue->arguments_moved |=
 		instruction->writes & (convention->arguments | only(convention->stack_pointer)) ||
-		instruction->writes_memory || prologue->stack_growth < 0 ||
-		prologue->stack_growth % 8 || prologue->stack_growth > MAX_STACK_GROWTH;
+		instruction->writes_memory ||
+		instruction->stack_store_end > prologue->stack_growth ||
+		prologue->stack_growth < 0 || prologue->stack_growth % 8 ||
+		prologue->stack_growth > MAX_STACK_GROWTH;
 }
 
 static void place_entry(struct sites *sites, const struct prologue *prologue,

@@ -28,6 +28,7 @@ struct sites {
 	int stack_growth; /* at the entry site, since the function's first instruction */
 	enum guard guard; /* when the entry site sees a call that skips the other sites */
 	uint32_t guard_result;
+	int guard_register;
 
 	struct site exit;       /* every result passes here */
 	struct site error;      /* every result but 0 passes here, and 0 does not */

@@ -1,10 +1,6 @@
-/*
- * Decodes x86-64 for the site proof. Only instructions listed here are understood; any other is
- * taken to overwrite everything, which can fail a proof but never pass a wrong one.
- */
-#include "uprobes/instruction.h"
+/* Decodes x86-64 for the site proof. */
+#include "uprobes/machine.h"
 
-#include <capstone.h>
 #include <glib.h>
 
 /* In the order of struct pt_regs. */
@@ -27,8 +23,6 @@ enum {
 	RSP = 19
 };
 
-#define BIT(n) ((register_set)1 << (n))
-#define EVERY_REGISTER (~(register_set)0)
 #define ARGUMENTS (BIT(RDI) | BIT(RSI) | BIT(RDX) | BIT(RCX) | BIT(R8) | BIT(R9))
 #define NAMED(x) X86_REG_R##x, X86_REG_E##x, X86_REG_##x
 #define NUMBERED(n) X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B
@@ -51,44 +45,6 @@ static const x86_reg register_names[][5] = {
 	[RDI] = { NAMED(DI), X86_REG_DIL },
 	[RSP] = { NAMED(SP), X86_REG_SPL },
 };
-
-static const struct calling_convention system_v = {
-	.arguments = ARGUMENTS,
-	.first_argument = RDI,
-	.second_argument = RSI,
-	.result = RAX,
-	.stack_pointer = RSP,
-};
-
-struct decoder {
-	csh capstone;
-	cs_insn *decoded;
-};
-
-struct decoder *decoder__new(void)
-{
-	struct decoder *decoder = g_new0(struct decoder, 1);
-
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) != CS_ERR_OK)
-		g_error("Capstone was built without x86 support");
-	cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
-	decoder->decoded = cs_malloc(decoder->capstone);
-	return decoder;
-}
-
-void decoder__free(struct decoder *decoder)
-{
-	if (!decoder)
-		return;
-	cs_free(decoder->decoded, 1);
-	cs_close(&decoder->capstone);
-	g_free(decoder);
-}
-
-const struct calling_convention *decoder__convention(const struct decoder *decoder)
-{
-	return &system_v;
-}
 
 /* -1 unless the operand is a general register. */
 static int register_of(const cs_x86_op *operand)
@@ -209,13 +165,6 @@ static void describe_transfer(struct instruction *out, const cs_insn *in)
 		out->writes = BIT(RCX); /* loop */
 }
 
-static void describe_unknown(struct instruction *out)
-{
-	out->writes = EVERY_REGISTER;
-	out->writes_flags = true;
-	out->writes_memory = true;
-}
-
 static void describe_push_or_pop(struct instruction *out, const cs_insn *in)
 {
 	const cs_x86 *x86 = &in->detail->x86;
@@ -233,7 +182,7 @@ static void describe_push_or_pop(struct instruction *out, const cs_insn *in)
 	}
 }
 
-static void describe(struct decoder *decoder, struct instruction *out, const cs_insn *in)
+static void describe(csh capstone, struct instruction *out, const cs_insn *in)
 {
 	const cs_x86_op *operands = in->detail->x86.operands;
 
@@ -284,27 +233,21 @@ static void describe(struct decoder *decoder, struct instruction *out, const cs_
 		out->unprobeable = true;
 		break;
 	default:
-		if (in->id == X86_INS_CALL || cs_insn_group(decoder->capstone, in, CS_GRP_JUMP) ||
-		    cs_insn_group(decoder->capstone, in, CS_GRP_BRANCH_RELATIVE))
+		if (in->id == X86_INS_CALL || cs_insn_group(capstone, in, CS_GRP_JUMP) ||
+		    cs_insn_group(capstone, in, CS_GRP_BRANCH_RELATIVE))
 			describe_transfer(out, in);
 		else
 			describe_unknown(out);
 	}
 }
 
-bool decoder__read(struct decoder *decoder, const struct code *code, uint64_t offset,
-                   struct instruction *instruction)
-{
-	if (offset < code->offset || offset - code->offset >= code->size)
-		return false;
-
-	const uint8_t *bytes = code->bytes + (offset - code->offset);
-	size_t left = code->size - (offset - code->offset);
-	uint64_t next = offset;
-
-	if (!cs_disasm_iter(decoder->capstone, &bytes, &left, &next, decoder->decoded))
-		return false;
-	*instruction = (struct instruction){ .offset = offset, .next = next };
-	describe(decoder, instruction, decoder->decoded);
-	return true;
-}
+const struct machine x86_64 = {
+	CS_ARCH_X86,
+	CS_MODE_64,
+	{ .arguments = ARGUMENTS,
+	  .first_argument = RDI,
+	  .second_argument = RSI,
+	  .result = RAX,
+	  .stack_pointer = RSP },
+	describe,
+};

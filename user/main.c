@@ -14,8 +14,8 @@ static void print_usage(FILE *out)
 	      out);
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nStart with: sudo gpbpf record -p PID\ngpbpf COMMAND --help shows a command's "
-	      "options.\n",
+	fputs("\nStart with sudo gpbpf record -p PID, and then gpbpf explain.\nEach command has "
+	      "its own --help.\n",
 	      out);
 }
 

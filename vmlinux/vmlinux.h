@@ -9,6 +9,15 @@
 #include <stdbool.h>
 
 /* The context of a uprobe. Its layout is part of the ABI. */
+#ifdef __aarch64__
+struct pt_regs {
+	unsigned long regs[31], sp, pc, pstate, orig_x0;
+	int syscallno;
+};
+
+#define PSR_Z_BIT 0x40000000
+#define RED_ZONE_BYTES 0
+#else
 struct pt_regs {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
 	unsigned long orig_ax, ip, cs, flags, sp, ss;
@@ -16,6 +25,8 @@ struct pt_regs {
 
 #define X86_EFLAGS_ZF 0x40
 #define RED_ZONE_BYTES 128
+#endif
+
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
 #define TASK_WAKING 0x200
@@ -125,7 +136,10 @@ struct sched_info {
 };
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct fdtable {

@@ -16,7 +16,7 @@ static bool find_launch_sites(int fd, struct sites *sites)
 {
 	AUTO(elf_file) *file = elf_file__new(fd);
 	g_autoptr(GArray) functions = elf_file__functions(file);
-	struct decoder *decoder = decoder__new();
+	struct decoder *decoder = decoder__new(THIS_MACHINE);
 	struct code code;
 	bool found = false;
 

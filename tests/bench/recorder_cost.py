@@ -1,27 +1,13 @@
 """What the recorder itself uses, and how fast it starts and stops."""
 
 import os
-import re
 import signal
 import time
-from pathlib import Path
 
 from figures import show
-from harness import REAL_DRIVERS, Recorder, launcher
+from harness import REAL_DRIVERS, Recorder, cpu_seconds, launcher, resident_mib
 
 SECONDS = 30
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def resident_mib_beside_rings(pid):
-    mappings = re.findall(
-        r"^\w+-\w+ (.*)\n(?:.*\n)*?Rss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M
-    )
-    return sum(int(kib) for name, kib in mappings if "bpf-map" not in name) / 1024
 
 
 def measure_flood():
@@ -32,7 +18,7 @@ def measure_flood():
     resident = []
     for _ in range(SECONDS):
         time.sleep(1)
-        resident.append(resident_mib_beside_rings(recorder.pid))
+        resident.append(resident_mib(recorder.pid))
     made = int(target.read().split()[0])
     cpu = cpu_seconds(recorder.pid) - before
     start = time.monotonic()

@@ -4,10 +4,12 @@ import os
 import sys
 import tempfile
 
+import budget_cost
 import host_cost
 import launch_cost
 import reading_cost
 import recorder_cost
+import scale
 from harness import Process
 
 PARTS = {
@@ -15,6 +17,10 @@ PARTS = {
     "links": launch_cost.measure_links,
     "flood": recorder_cost.measure_flood,
     "latency": recorder_cost.measure_latency,
+    "budget": budget_cost.measure_budget,
+    "bursts": budget_cost.measure_bursts,
+    "serve": budget_cost.measure_server,
+    "scale": scale.measure,
     "python": host_cost.measure_python,
     "switches": host_cost.measure_switches,
     "stacks": host_cost.measure_stacks,

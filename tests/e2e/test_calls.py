@@ -109,6 +109,7 @@ def test_calls_after_shutdown_return(driver, options):
     assert trace.rows("SELECT result, count(end_ns) FROM calls GROUP BY 1") == [(4, 4)]
 
 
+@pytest.mark.guest
 def test_callbacks_can_enter_the_driver_again():
     trace = record("""
         f = function("inner")
@@ -149,6 +150,7 @@ def test_attach_in_the_middle_of_a_call():
     assert rows == [("cuCtxSynchronize", None, 1, 0)]
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_call_that_never_ends_is_recorded(dies):
     target = Target(LONG_SYNC.format(10**12, "pause()"))

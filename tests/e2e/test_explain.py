@@ -13,7 +13,7 @@ from harness import FIXTURES, Recorder, Target, build, environment, gpbpf, recor
 from plants import CAUSES, HEALTHY, workload
 
 # These judge shares of real time, which a busy host can shift.
-pytestmark = pytest.mark.flaky(reruns=2)
+pytestmark = pytest.mark.timing
 
 
 def explain(*arguments):

@@ -150,6 +150,7 @@ def test_a_child_that_is_armed_late_has_a_gap():
     assert trace.counts("kernel") == {"k": 7}
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("has_neighbour", [False, True])
 def test_a_process_whose_leader_exits_first(has_neighbour):
     if has_neighbour:
@@ -168,6 +169,7 @@ def test_a_process_whose_leader_exits_first(has_neighbour):
     assert trace.value("SELECT end_ns > (SELECT max(end_ns) FROM calls) FROM processes")
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("has_neighbour", [False, True])
 def test_exec_from_a_side_thread(has_neighbour):
     if has_neighbour:
@@ -179,6 +181,20 @@ def test_exec_from_a_side_thread(has_neighbour):
     """)
     assert trace.counts("kernel") == {"before": 2, "after": 3}
     assert trace.value("SELECT count(*) FROM processes") == 1
+
+
+@pytest.mark.parametrize("has_neighbour", [False, True])
+@pytest.mark.parametrize("way", ["vfork", "spawn"])
+def test_a_child_that_shares_its_parents_memory_until_it_execs(way, has_neighbour):
+    if has_neighbour:
+        Target(NEIGHBOUR)
+    trace = record([FIXTURES / "lives", way])
+    parent, child = map(int, trace.stdout.split())
+    counts = trace.counts("pid")
+    assert counts[parent] == 3
+    assert counts.get(child) == 4 or trace.rows(
+        "SELECT 1 FROM diagnostics WHERE code = 'gap' AND pid = ?", child
+    )
 
 
 def test_a_daemon_is_followed_after_the_command_has_exited():
@@ -193,6 +209,7 @@ def test_a_daemon_is_followed_after_the_command_has_exited():
     assert trace.counts("kernel") == {"k": 4}
 
 
+@pytest.mark.guest
 def test_a_reused_pid_is_another_process():
     trace = record("""
         first = fork(lambda: launch(function("first"), 2))

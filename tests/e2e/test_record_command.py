@@ -236,7 +236,9 @@ def test_status_gives_the_fix(prefix, check, fix):
     assert fix in checks[check]["fix"]
 
 
-@pytest.mark.parametrize("command", ["record", "stats", "status"])
+@pytest.mark.parametrize(
+    "command", ["record", "stats", "explain", "diff", "export", "top", "serve", "status"]
+)
 def test_help_has_examples(command):
     assert f"gpbpf {command}" in gpbpf(command, "--help").stdout.split("Examples:")[1]
     assert command in gpbpf("--help").stdout

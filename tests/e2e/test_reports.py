@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import GPBPF, Process, Trace, build, environment, gpbpf, record
+from harness import GPBPF, ROOT, Process, Trace, build, environment, gpbpf, record
 from plants import workload
 
 HOSTILE = [
@@ -339,3 +339,16 @@ def test_diff_compares_rates_and_times_whatever_the_length():
     assert ("kernel", "gemm(float*)") not in changes(doubled, "--threshold", "150", status=None)
     assert changes(paced(0.6, wait=0.01))["wait", "nanosleep"]["Time (%)"] > 200
     assert gpbpf("diff", base, "missing.db", status=2).stdout == ""
+
+
+@pytest.mark.parametrize(
+    "dump", sorted(ROOT.glob("tests/traces/*.sql")), ids=lambda path: path.stem
+)
+def test_a_trace_of_each_format_still_opens(dump):
+    subprocess.run(["sqlite3", "old.db"], input=dump.read_bytes(), check=True)
+    launches = Trace("old.db").report("launch_sum")
+    assert sum(row["Launches"] for row in launches) == 17
+    assert "scale(float*, int)" in gpbpf("stats", "old.db").stdout
+    assert "Where the launching threads' time went" in gpbpf("explain", "old.db").stdout
+    for kind in ("perfetto", "html", "flamegraph", "folded", "pprof", "nsys"):
+        gpbpf("export", "-f", kind, "-o", kind, "old.db")

@@ -7,7 +7,7 @@ import pytest
 from harness import FIXTURES, Recorder, Target, attach, record
 
 # These judge shares of real time, which a busy host can shift.
-pytestmark = pytest.mark.flaky(reruns=2)
+pytestmark = pytest.mark.timing
 
 each_process = pytest.mark.parametrize("forked", [False, True], ids=["first", "forked"])
 

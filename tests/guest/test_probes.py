@@ -2,9 +2,12 @@
 
 import sys
 
+import pytest
 import python_stacks
 import scenarios
 from harness import FIXTURES, STANDIN, record
+
+pytestmark = pytest.mark.guest
 
 
 def test_calls_of_a_forked_tree():

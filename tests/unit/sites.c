@@ -7,7 +7,7 @@ enum {
 
 static bool analyse(const void *bytes, size_t size, bool fall_back, struct sites *sites)
 {
-	struct decoder *decoder = decoder__new();
+	struct decoder *decoder = decoder__new(&x86_64);
 	struct code code = { bytes, size, BASE };
 	bool found = (fall_back ? sites__fall_back : sites__prove)(decoder, &code, sites);
 

@@ -7,6 +7,3 @@
 int signals__take_over(const int *numbers);
 /* 0 if none has come. */
 int signals__next(int fd);
-
-/* Each link is a descriptor. */
-void raise_file_limit(void);

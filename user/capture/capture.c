@@ -3,8 +3,11 @@
 #include "user/capture/coverage.h"
 #include "user/capture/host.h"
 #include "user/capture/library_search.h"
+#include "user/capture/requirements.h"
 
 #include <poll.h>
+
+#define FELL_BEHIND ": the recorder fell behind"
 
 enum {
 	READ_INTERVAL_MS = 25,
@@ -16,6 +19,8 @@ enum {
 	URGENT_INSPECTION_WAIT_MS = 3000,
 	SNAPSHOT_WAIT_MS = 250,
 	LAST_GPU_TIMES_WAIT_MS = 250,
+	UNWINDING_WAIT_MS = 3000,
+	KINDS_OF_LOSS = 7,
 };
 
 struct capture {
@@ -33,6 +38,8 @@ struct capture {
 	uint64_t known_lost_alerts;
 	int64_t alerts_read_ns;
 	int64_t mappings_read_ns;
+	int64_t losses_reported_ns;
+	uint64_t reported_losses[KINDS_OF_LOSS];
 };
 
 static int on_alert(void *context, void *record, size_t size)
@@ -174,6 +181,7 @@ struct capture *capture__new(const struct capture_options *options, struct apis 
 	                          &options->interests, error);
 	if (!capture->host)
 		return NULL;
+	requirements__warn(capture->notes);
 	watch_mappings(capture);
 	return probe_ahead(capture, error) ? g_steal_pointer(&capture) : NULL;
 }
@@ -267,9 +275,11 @@ static void work_for(struct capture *capture, int limit_ms, bool (*only_while)(c
 {
 	int64_t deadline_ns = now_ns() + limit_ms * NS_PER_MS;
 
-	do
+	do {
 		work(capture, -1, true, HURRIED_INTERVAL_MS);
-	while (now_ns() < deadline_ns && (!only_while || only_while(capture->host)));
+		if (capture->programs->skeleton->bss->recording)
+			model__flush(capture->model);
+	} while (now_ns() < deadline_ns && (!only_while || only_while(capture->host)));
 }
 
 void capture__snapshot(struct capture *capture, const char *moment)
@@ -302,38 +312,41 @@ void capture__start(struct capture *capture, struct model *model)
 		capture__snapshot(capture, "start");
 }
 
-static void report_remaining_losses(struct capture *capture)
+void capture__report_losses(struct capture *capture)
 {
 	const struct gpbpf__bss *counts = capture->programs->skeleton->bss;
 	const struct {
-		uint64_t count;
+		uint64_t total;
 		const char *code, *message;
-	} losses[] = {
+	} losses[KINDS_OF_LOSS] = {
 		{ counts->lost_results, "lost_results",
-		  "calls failed but are recorded as successes" },
+		  "calls failed but are recorded as successes" FELL_BEHIND },
 		{ counts->lost_process_records, "lost_records",
-		  "forks, execs or exits are missing" },
+		  "forks, execs or exits are missing" FELL_BEHIND },
 		{ counts->lost_library_calls, "lost_ranges",
-		  "NVTX, NCCL or --probe events, or batches of GPU times, are missing" },
-		{ counts->lost_syscalls, "lost_syscalls", "system calls are missing" },
+		  "NVTX, NCCL or --probe events, or batches of GPU times, are "
+		  "missing" FELL_BEHIND },
+		{ counts->lost_syscalls, "lost_syscalls", "system calls are missing" FELL_BEHIND },
 		{ counts->lost_turns, "lost_states",
-		  "turns on the CPU are missing from the thread states" },
-		{ counts->lost_stacks, "lost_stacks", "stacks or samples are missing" },
+		  "turns on the CPU are missing from the thread states" FELL_BEHIND },
+		{ counts->lost_stacks, "lost_stacks", "stacks or samples are missing" FELL_BEHIND },
+		{ counts->refused_processes, "too_many_processes",
+		  "times a process was not traced: the limit is 65,536 at once" },
 	};
+	int64_t since_ns = capture->losses_reported_ns ?: model__start_ns(capture->model);
 
-	model__note_lost_total(capture->model, (int64_t)counts->lost_calls);
-	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
-		if (losses[i].count)
+	capture->losses_reported_ns = now_ns();
+	for (size_t i = 0; i < KINDS_OF_LOSS; i++) {
+		int64_t count = (int64_t)(losses[i].total - capture->reported_losses[i]);
+
+		if (count)
 			model__diagnose(capture->model,
-			                (struct diagnosis){ SEVERITY_WARNING, losses[i].code,
-			                                    .count = (int64_t)losses[i].count },
-			                "%" PRIu64 " %s: the recorder fell behind", losses[i].count,
-			                losses[i].message);
-	if (counts->refused_processes)
-		model__diagnose(capture->model,
-		                (struct diagnosis){ SEVERITY_WARNING, "too_many_processes" },
-		                "some processes were not traced: the limit is %d at a time",
-		                MAX_PROCESSES);
+			                (struct diagnosis){ SEVERITY_WARNING, losses[i].code, 0,
+			                                    count, since_ns,
+			                                    capture->losses_reported_ns },
+			                "%" PRId64 " %s", count, losses[i].message);
+		capture->reported_losses[i] = losses[i].total;
+	}
 }
 
 static void read_all(struct capture *capture)
@@ -342,6 +355,44 @@ static void read_all(struct capture *capture)
 	read_mappings(capture);
 	while (!read_records(capture))
 		model__flush(capture->model);
+}
+
+static GArray *list_open_calls(const struct capture *capture)
+{
+	return programs__list(capture->programs->skeleton->progs.list_open_calls,
+	                      sizeof(struct call_record));
+}
+
+void capture__check_stalls(struct capture *capture)
+{
+	int64_t now = now_ns();
+	g_autoptr(GArray) calls = list_open_calls(capture);
+
+	/* Behind a backlog there may be launches that we do not know of. */
+	if (read_records(capture))
+		model__check_stalls(capture->model, calls, now);
+}
+
+int64_t capture__take_stock(struct capture *capture)
+{
+	capture__snapshot(capture, "end");
+	host__await_stacks(capture->host);
+	work_for(capture, UNWINDING_WAIT_MS, host__owes_stacks);
+
+	int64_t listed_ns = now_ns();
+	g_autoptr(GArray) calls = list_open_calls(capture);
+	g_autoptr(GArray) turns = programs__list(capture->programs->skeleton->progs.list_turns,
+	                                         sizeof(struct turn_record));
+
+	/* A flood never leaves the ring empty, but this many passes read all that it held. */
+	for (size_t pass = 0;
+	     pass <= RECORD_RING_BYTES / sizeof(struct record_header) / RECORDS_PER_PASS &&
+	     !read_records(capture);
+	     pass++)
+		model__flush(capture->model);
+	capture__report_losses(capture);
+	model__write_unfinished(capture->model, calls, turns, capture__lost_calls(capture));
+	return listed_ns;
 }
 
 void capture__stop(struct capture *capture)
@@ -364,7 +415,8 @@ void capture__stop(struct capture *capture)
 	host__stop(capture->host);
 	read_all(capture);
 	host__finish(capture->host, capture->model);
-	report_remaining_losses(capture);
+	model__note_lost_total(capture->model, capture__lost_calls(capture));
+	capture__report_losses(capture);
 	model__stop(capture->model, end_ns, coverage__is_narrow(capture->coverage));
 }
 

@@ -33,6 +33,13 @@ void capture__work(struct capture *capture, int fd, bool take_records);
 
 /* Of every thread. `moment` must last. */
 void capture__snapshot(struct capture *capture, const char *moment);
+/* These three are for a flight recorder. This one tells the model of losses since the last time. */
+void capture__report_losses(struct capture *capture);
+void capture__check_stalls(struct capture *capture);
+/* Gives the model all that stopping would, but goes on. Gives the time at which it listed open
+ * calls. */
+int64_t capture__take_stock(struct capture *capture);
+
 /* Afterwards, every call is either in the model or reported to it as lost. */
 void capture__stop(struct capture *capture);
 

@@ -1,5 +1,7 @@
 #include "user/capture/closer.h"
 
+#include "user/capture/shield.h"
+
 enum {
 	CLOSING_THREADS = 32
 };
@@ -36,7 +38,7 @@ static void do_chore(void *argument, void *context)
 	if (chore->free_thing)
 		chore->free_thing(chore->thing);
 	else
-		close(GPOINTER_TO_INT(chore->thing));
+		shielded_close(&(int){ GPOINTER_TO_INT(chore->thing) });
 	g_mutex_lock(&closer->lock);
 	g_queue_remove(&closer->unfinished, chore);
 	g_cond_broadcast(&closer->changed);

@@ -53,6 +53,7 @@ static void add_entry_site(struct planner *planner, struct probe_set *set, const
 			 .role = role,
 			 .guard = sites->guard,
 			 .guard_result = sites->guard_result,
+			 .result_register = sites->guard_register,
 			 .stack_words = sites->stack_growth / 8,
 		 });
 }
@@ -163,7 +164,7 @@ struct driver *driver__plan(struct programs *programs, struct apis *apis, int fd
 	g_autoptr(GHashTable) taken = integer_map_new(NULL);
 	g_autoptr(GHashTable) planned = integer_map_new(NULL);
 	struct planner planner = { driver, detail, elf_file__may_have_shadow_stack(file), taken };
-	struct decoder *decoder = decoder__new();
+	struct decoder *decoder = decoder__new(THIS_MACHINE);
 	struct code code;
 
 	g_array_sort(functions, by_name_length);

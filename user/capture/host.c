@@ -27,6 +27,7 @@ struct host {
 	struct sampler *sampler, *snapshot_sampler;
 	struct onlooker *onlooker;
 	bool has_unwatched_threads;
+	int64_t stacks_awaited_ns, stacks_taken_ns;
 };
 
 struct host *host__new(struct programs *programs, struct apis *apis, struct coverage *coverage,
@@ -140,6 +141,7 @@ static void watch_threads(struct host *host)
 
 static void take_stacks(struct host *host, struct model *model)
 {
+	host->stacks_taken_ns = stack_reader__unwound_until(host->stacks);
 	for (struct stack *stack; (stack = stack_reader__take(host->stacks)); stack__free(stack)) {
 		if (stack->is_strangers)
 			mappings__note_stranger(host->mappings, stack->pid);
@@ -174,6 +176,16 @@ bool host__reads_urgent_files(const struct host *host)
 bool host__takes_snapshot(const struct host *host)
 {
 	return host->onlooker && onlooker__is_hurrying(host->onlooker);
+}
+
+void host__await_stacks(struct host *host)
+{
+	host->stacks_awaited_ns = now_ns();
+}
+
+bool host__owes_stacks(const struct host *host)
+{
+	return host->stacks_taken_ns < host->stacks_awaited_ns;
 }
 
 void host__start(struct host *host)
@@ -216,6 +228,10 @@ void host__stop(struct host *host)
 	g_clear_pointer(&host->onlooker, onlooker__free);
 	programs__visit_tasks(host->programs->skeleton->progs.end_turns);
 	libraries__report(host->libraries);
+	if (address_spaces__have_run_out(host->spaces))
+		notes__add(host->notes, (struct note){ NOTE_WARNING, "few_descriptors" },
+		           "the job runs code from more files than we may open, so some stacks are "
+		           "cut off and some libraries unprobed: raise ulimit -Hn");
 }
 
 void host__finish(struct host *host, struct model *model)

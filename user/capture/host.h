@@ -26,6 +26,10 @@ bool host__reads_files(const struct host *host);
 bool host__reads_urgent_files(const struct host *host);
 bool host__takes_snapshot(const struct host *host);
 
+/* Whether stacks from before the last host__await_stacks() have yet to reach the model. */
+void host__await_stacks(struct host *host);
+bool host__owes_stacks(const struct host *host);
+
 /* Once the kernel side is recording. */
 void host__start(struct host *host);
 void host__begin_snapshot(struct host *host, struct model *model, const char *moment);

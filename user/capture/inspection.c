@@ -106,7 +106,7 @@ struct inspection *inspection__new(int fd, const struct interests *interests, ui
 
 	g_autoptr(GArray) symbols = elf_file__symbols(elf, false);
 	g_autoptr(GHashTable) taken = integer_map_new(NULL);
-	struct inspector inspector = { inspection, elf, decoder__new(), taken,
+	struct inspector inspector = { inspection, elf, decoder__new(THIS_MACHINE), taken,
 		                       elf_file__may_have_shadow_stack(elf) };
 	const struct elf_symbol *rank_getter = NULL;
 

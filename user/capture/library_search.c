@@ -11,7 +11,7 @@ enum {
 };
 
 static const char default_folders[] =
-	"/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/usr/lib/wsl/lib";
+	"/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib:/usr/lib/wsl/lib";
 
 struct search {
 	pid_t pid;

@@ -1,5 +1,7 @@
 #include "user/capture/multi_link.h"
 
+#include "user/capture/shield.h"
+
 #include <bpf/bpf.h>
 #include <sys/syscall.h>
 
@@ -21,7 +23,8 @@ int multi_link__create(int program, const char *path, const uint64_t *offsets,
 		.pid = pid,
 	};
 
-	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+	return (int)shielded_syscall(SYS_bpf, BPF_LINK_CREATE, (long)&attributes,
+	                             sizeof(attributes), 0, 0);
 }
 
 /* A folder cannot be probed, so the error tells how far the kernel got. */

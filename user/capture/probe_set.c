@@ -1,5 +1,6 @@
 #include "user/capture/probe_set.h"
 
+#include "user/capture/shield.h"
 #include "user/capture/tracefs.h"
 #include "user/symbols/elf_file.h"
 
@@ -102,7 +103,7 @@ bool probe_set__try(struct programs *programs, GError **error)
 	bool attached = probe_set__attach(set, getpid(), 0, links, error);
 
 	FOR_EACH_ITEM(int, link, links)
-		close_fd(link);
+		shielded_close(link);
 	probe_set__free(set);
 	return attached;
 }

@@ -159,6 +159,8 @@ struct programs *programs__load(const struct selection *selection,
 	AUTO(programs) *programs = g_new0(struct programs, 1);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
+	if (!requirements__check_descriptors(error))
+		return NULL;
 	libbpf_set_print(print_libbpf_message);
 	programs->skeleton = gpbpf__open();
 	if (programs->skeleton)

@@ -3,12 +3,19 @@
 #include "user/base/procfs.h"
 
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define HOST_PID_NAMESPACE 0xEFFFFFFC /* PROC_PID_INIT_INO */
 #define HOST_USER_NAMESPACE 0xEFFFFFFD
 #define CONTAINER_FLAGS "start the container with --privileged --pid=host"
+#define NEEDED_TO_READ "without %s, the files and memory of some processes cannot be read"
+
+enum {
+	BASE_DESCRIPTORS = 256,
+	DESCRIPTORS_PER_CPU = 6,
+};
 
 static void check__clear(void *check)
 {
@@ -61,9 +68,41 @@ static char *read_setting(const char *path)
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
 }
 
+/* Empty if nothing is. */
+static char *missing_to_read(void)
+{
+	const struct {
+		const char *name;
+		bool is_there;
+	} needs[] = {
+		{ "CAP_SYS_PTRACE", has_capability(CAP_SYS_PTRACE) },
+		{ "CAP_CHECKPOINT_RESTORE",
+		  has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN) },
+		{ "CAP_DAC_READ_SEARCH",
+		  has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE) },
+	};
+	GString *names = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
+		if (!needs[i].is_there)
+			g_string_append_printf(names, "%s%s", names->len ? " and " : "",
+			                       needs[i].name);
+	return g_string_free(names, false);
+}
+
+void requirements__warn(GArray *notes)
+{
+	g_autofree char *missing = missing_to_read();
+
+	if (*missing)
+		notes__add(notes, (struct note){ NOTE_WARNING, "few_privileges" }, NEEDED_TO_READ,
+		           missing);
+}
+
 static void check_privileges(GArray *checks)
 {
 	bool is_admin = has_capability(CAP_SYS_ADMIN);
+	g_autofree char *missing = missing_to_read();
 
 	if (!is_in_namespace("/proc/self/ns/user", HOST_USER_NAMESPACE))
 		checks__add(checks, "privileges", VERDICT_FAILED,
@@ -74,11 +113,9 @@ static void check_privileges(GArray *checks)
 		checks__add(checks, "privileges", VERDICT_FAILED,
 		            geteuid() ? "run gpbpf with sudo" : CONTAINER_FLAGS,
 		            "tracing needs root, or CAP_BPF and CAP_PERFMON");
-	else if (!(is_admin || has_capability(CAP_CHECKPOINT_RESTORE)) ||
-	         !has_capability(CAP_SYS_PTRACE))
-		checks__add(checks, "privileges", VERDICT_LIMITED,
-		            "add CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE, or use sudo",
-		            "the files and memory of some processes cannot be read");
+	else if (*missing)
+		checks__add(checks, "privileges", VERDICT_LIMITED, "add that, or use sudo",
+		            NEEDED_TO_READ, missing);
 	else
 		checks__add(checks, "privileges", VERDICT_OK, NULL, "enough to trace any process");
 }
@@ -156,6 +193,22 @@ void requirements__check(GArray *checks)
 	check_pid_namespace(checks);
 }
 
+bool requirements__check_descriptors(GError **error)
+{
+	rlim_t needed = BASE_DESCRIPTORS + DESCRIPTORS_PER_CPU * sysconf(_SC_NPROCESSORS_CONF);
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	if (files.rlim_max < needed)
+		return fail(error,
+		            "the limit on open files is %ju, and gpbpf needs %ju: raise it with "
+		            "ulimit -Hn",
+		            (uintmax_t)files.rlim_max, (uintmax_t)needed);
+	return !setrlimit(RLIMIT_NOFILE, &files) ||
+	       fail_errno(error, "cannot raise the limit on open files");
+}
+
 void requirements__explain_load_failure(int code, GError **error)
 {
 	g_autoptr(GArray) checks = checks__new();
@@ -168,8 +221,7 @@ void requirements__explain_load_failure(int code, GError **error)
 		}
 	}
 	fail(error, "cannot load the BPF programs (%s): %s", g_strerror(code),
-	     code == EMFILE ? "raise the limit on open files with ulimit -n"
-	     : code == ENOMEM
+	     code == ENOMEM
 	             ? "free some memory, or raise this cgroup's limit"
 	             : "Linux 5.15 or later is needed; GPBPF_DEBUG=1 shows the kernel's reason");
 }

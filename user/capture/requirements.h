@@ -1,7 +1,7 @@
 /* What gpbpf needs of the machine, each with its fix. */
 #pragma once
 
-#include "user/base/base.h"
+#include "user/capture/notes.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -23,6 +23,12 @@ void checks__add(GArray *checks, const char *name, enum verdict verdict, const c
 
 /* Those that can be told without loading anything. */
 void requirements__check(GArray *checks);
+
+/* Of what lets us start, but not see everything. */
+void requirements__warn(GArray *notes);
+
+/* Raises the limit on open files as far as it may, since each link and each mapped file is one. */
+bool requirements__check_descriptors(GError **error);
 
 void requirements__explain_load_failure(int code, GError **error);
 

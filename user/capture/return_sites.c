@@ -35,7 +35,7 @@ static bool can_be_probed(const struct binary *binary, uint64_t offset)
 {
 	uint8_t bytes[MAX_INSTRUCTION_BYTES];
 	ssize_t size = pread(binary->fd, bytes, sizeof(bytes), (off_t)offset);
-	struct decoder *decoder = decoder__new();
+	struct decoder *decoder = decoder__new(THIS_MACHINE);
 	struct instruction instruction;
 	bool is_valid = decoder__read(decoder, &(struct code){ bytes, MAX(size, 0), offset },
 	                              offset, &instruction);
@@ -66,7 +66,7 @@ void return_sites__note_entry(struct return_sites *sites, const struct call_reco
 		probe_set__add(set, offset,
 		               (union site_cookie){ .api = entry->header.api,
 		                                    .role = SITE_EXIT,
-		                                    .stack_words = 1 });
+		                                    .stack_words = RETURN_ADDRESS_BYTES / 8 });
 		coverage__add_private_set(sites->coverage, pid, set);
 	}
 	g_hash_table_insert(sites->sets, key, set);

@@ -1,6 +1,7 @@
 #include "user/capture/sampler.h"
 
-#include "user/capture/perf_event.h"
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
 
 struct sampler {
 	GPtrArray *links;
@@ -19,6 +20,7 @@ struct sampler *sampler__new(struct programs *programs, int hertz, enum stack_pu
 	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = purpose);
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = NS_PER_S / hertz,
 		.disabled = true,
@@ -27,7 +29,8 @@ struct sampler *sampler__new(struct programs *programs, int hertz, enum stack_pu
 
 	sampler->links = g_ptr_array_new_with_free_func(destroy_link);
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		AUTO_CLOSE int event = perf_event__open(&attributes, -1, cpu);
+		AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
+		                                    PERF_FLAG_FD_CLOEXEC);
 
 		if (event < 0 && errno == ENODEV)
 			continue;

@@ -11,6 +11,7 @@ struct stack_reader {
 	GCond advanced;
 	int64_t known_until_ns; /* INT64_MAX: time to finish */
 	_Atomic int64_t deadline_ns;
+	_Atomic int64_t unwound_until_ns;
 	int64_t dropped;
 };
 
@@ -50,6 +51,7 @@ static void *run(void *argument)
 	for (int64_t known_ns = 0; known_ns != INT64_MAX;) {
 		known_ns = wait_until_known(reader, known_ns);
 		ring_buffer__consume(reader->ring);
+		reader->unwound_until_ns = known_ns;
 	}
 	return NULL;
 }
@@ -78,6 +80,11 @@ void stack_reader__advance(struct stack_reader *reader, int64_t time_ns)
 
 	reader->known_until_ns = MAX(reader->known_until_ns, time_ns);
 	g_cond_signal(&reader->advanced);
+}
+
+int64_t stack_reader__unwound_until(const struct stack_reader *reader)
+{
+	return reader->unwound_until_ns;
 }
 
 struct stack *stack_reader__take(struct stack_reader *reader)

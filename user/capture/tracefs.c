@@ -1,13 +1,15 @@
 #include "user/capture/tracefs.h"
 
 #include "user/base/procfs.h"
-#include "user/capture/perf_event.h"
+#include "user/capture/shield.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 
 #define GROUP "gpbpf"
 
@@ -109,25 +111,28 @@ struct tracefs_event *tracefs_event__new(int program, const char *path, const ui
 		                  path, offsets[i]) > 0;
 	if (defined && read_id(event) && attach_program(event, program, cookie))
 		return g_steal_pointer(&event);
-	fail_errno(error,
-	           "cannot place uprobes through tracefs, which needs root or CAP_SYS_ADMIN");
+	fail_errno(error, "cannot place uprobes through tracefs, which needs root, or "
+	                  "CAP_SYS_ADMIN and CAP_DAC_OVERRIDE");
 	return NULL;
 }
 
 int tracefs_event__link(const struct tracefs_event *event, pid_t pid)
 {
-	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT, .config = event->id };
+	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
+		                              .size = sizeof(attributes),
+		                              .config = event->id };
 
 	/* The program runs on every CPU, whichever one the event is opened on. */
-	return perf_event__open(&attributes, pid ?: -1, pid ? -1 : sched_getcpu());
+	return (int)shielded_syscall(SYS_perf_event_open, (long)&attributes, pid ?: -1,
+	                             pid ? -1 : sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 void tracefs_event__free(struct tracefs_event *event)
 {
 	if (!event)
 		return;
-	close_fd(&event->program_link);
-	close_fd(&event->holder);
+	shielded_close(&event->program_link);
+	shielded_close(&event->holder);
 
 	AUTO_CLOSE int definitions = open_definitions(event->root);
 

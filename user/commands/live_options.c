@@ -30,7 +30,7 @@ void live_options__clear(struct live_options *options)
 
 int live__take_over_signals(void)
 {
-	raise_file_limit();
+
 	return signals__take_over((const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0 });
 }
 

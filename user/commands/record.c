@@ -4,6 +4,7 @@
 #include "user/capture/nvml.h"
 #include "user/capture/opt_in.h"
 #include "user/commands/command.h"
+#include "user/commands/flight.h"
 #include "user/commands/record_options.h"
 #include "user/reports/summary.h"
 #include "user/store/output.h"
@@ -20,7 +21,8 @@ enum {
 struct recording {
 	struct record_options options;
 	struct invoker *invoker;
-	struct output *output;
+	struct output *output; /* or else a flight */
+	struct flight *flight;
 	struct child *child;
 	struct apis *apis;
 	struct capture *capture;
@@ -44,6 +46,7 @@ static void recording__clear(struct recording *recording)
 	capture__free(recording->capture);
 	model__free(recording->model);
 	writer__free(recording->writer);
+	flight__free(recording->flight);
 	apis__free(recording->apis);
 	child__free(recording->child);
 	output__free(recording->output);
@@ -67,7 +70,9 @@ static void handle_signals(struct recording *recording)
 		bool toggles = number == SIGUSR1 && (!child || recording->options.paused);
 		bool is_passed_on = number == SIGTERM || number == SIGUSR1 || number == SIGUSR2;
 
-		if (toggles && !recording->should_stop)
+		if (number == SIGUSR2 && recording->flight)
+			flight__ask(recording->flight, "SIGUSR2");
+		else if (toggles && !recording->should_stop)
 			set_paused(recording, !model__is_paused(recording->model));
 		else if (!toggles && is_passed_on && child && !child__has_ended(child))
 			kill(child->pid, number);
@@ -105,23 +110,28 @@ static bool prepare(struct recording *recording, GError **error)
 		g_array_append_val(options->capture.selection.pids, recording->child->pid);
 		options->capture.command = options->command;
 	}
-	raise_file_limit();
+
 	recording->signals = signals__take_over(
 		(const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, 0 });
-	recording->output =
-		output__reserve(recording->invoker, options->output, options->force, error);
-	if (!recording->output)
+	if (options->ring_ns)
+		recording->flight = flight__new(options, recording->invoker, error);
+	else
+		recording->output =
+			output__reserve(recording->invoker, options->output, options->force, error);
+	if (!recording->flight && !recording->output)
 		return false;
 	recording->apis = apis__new();
 	recording->capture = capture__new(&options->capture, recording->apis, error);
 	return recording->capture;
 }
 
-static void announce(const struct recording *recording)
+static void start_writing(const struct recording *recording)
 {
 	const struct record_options *options = &recording->options;
 	bool is_paused = model__is_paused(recording->model);
 
+	writer__start(recording->writer, recording->invoker, output__path(recording->output),
+	              options->max_bytes);
 	say("recording to %s%s%s", output__name(recording->output),
 	    is_paused ? ", paused for now" : "",
 	    recording->child || options->duration_ns ? "" : "; Ctrl-C stops");
@@ -142,14 +152,16 @@ static bool start(struct recording *recording, GError **error)
 	                  now_ns());
 	capture__start(recording->capture, recording->model);
 	if ((recording->child && !child__release(recording->child, error)) ||
-	    !output__commit(recording->output, error))
+	    (recording->output && !output__commit(recording->output, error)))
 		return false;
-	writer__start(recording->writer, recording->invoker, output__path(recording->output),
-	              options->max_bytes);
 	recording->nvml = nvml__start(GPU_READING_INTERVAL_MS);
 	recording->start_ns = recording->housekeeping_ns = now_ns();
 	recording->resume_ns = options->delay_ns ? recording->start_ns + options->delay_ns : 0;
-	announce(recording);
+	if (recording->flight)
+		flight__start(recording->flight, recording->capture, recording->model,
+		              recording->writer);
+	else
+		start_writing(recording);
 	return true;
 }
 
@@ -214,7 +226,8 @@ static bool is_out_of_room(struct recording *recording)
 	if (state == WRITER_AT_MAX_SIZE)
 		model__diagnose(recording->model,
 		                (struct diagnosis){ SEVERITY_WARNING, "max_size" },
-		                "recording stopped because the trace reached --max-size");
+		                "recording stopped because the trace reached %s",
+		                recording->flight ? "--ring-size" : "--max-size");
 	else if (state == WRITER_DISK_NEARLY_FULL)
 		model__diagnose(recording->model,
 		                (struct diagnosis){ SEVERITY_WARNING, "disk_full" },
@@ -241,7 +254,12 @@ static void record_until_done(struct recording *recording)
 		recording->should_stop |=
 			(options->duration_ns &&
 		         now - recording->start_ns - options->delay_ns >= options->duration_ns) ||
-			targets_have_ended(recording, now) || is_out_of_room(recording);
+			is_out_of_room(recording);
+		if (recording->flight && recording->should_stop)
+			flight__ask(recording->flight, "the recording was stopped");
+		else if (recording->flight)
+			recording->should_stop = !flight__work(recording->flight);
+		recording->should_stop |= targets_have_ended(recording, now);
 	}
 	show_progress(NULL);
 }
@@ -249,6 +267,9 @@ static void record_until_done(struct recording *recording)
 static bool finish(struct recording *recording, GError **error)
 {
 	write_gpu_readings(recording);
+	if (recording->flight)
+		return flight__finish(recording->flight, error) &&
+		       writer__finish(recording->writer, error);
 	capture__stop(recording->capture);
 	if (!writer__finish(recording->writer, error))
 		return false;
@@ -303,6 +324,7 @@ const struct command record_command = {
 	"[OPTION...] (-p PID[,PID] | -a | --cgroup PATH | -- CMD...)",
 	"  sudo gpbpf record -p 4242 -d 10s           ten seconds of a running job\n"
 	"  sudo gpbpf record -- python train.py       a command, run as you\n"
-	"  sudo gpbpf record -a --light -o %h.db      the whole machine, until Ctrl-C\n",
+	"  sudo gpbpf record -a --light -o %h.db      the whole machine, until Ctrl-C\n"
+	"  sudo gpbpf record -p 4242 --stall 1m       write a trace only if it fails or hangs\n",
 	run_record,
 };

@@ -8,9 +8,12 @@
 #include "user/commands/record_interests.h"
 
 #define DEFAULT_MAX_SIZE "10G"
+#define DEFAULT_RING "30s"
+#define DEFAULT_RING_SIZE "256M"
 
 enum {
-	MIN_MAX_BYTES = 1 << 20
+	MIN_MAX_BYTES = 1 << 20,
+	MIN_RING_MS = 100,
 };
 
 /* As they were typed. */
@@ -18,7 +21,7 @@ struct typed_options {
 	GStrv pids;
 	gboolean all, light, profiler_calls;
 	char *owners[CGROUP_OWNERS];
-	char *cgroup, *duration, *delay, *kernel, *max_size;
+	char *cgroup, *duration, *delay, *kernel, *max_size, *ring, *ring_size, *stall;
 	struct typed_interests interests;
 };
 
@@ -32,6 +35,9 @@ static void typed_options__clear(struct typed_options *typed)
 	g_free(typed->delay);
 	g_free(typed->kernel);
 	g_free(typed->max_size);
+	g_free(typed->ring);
+	g_free(typed->ring_size);
+	g_free(typed->stall);
 	typed_interests__clear(&typed->interests);
 }
 
@@ -87,6 +93,14 @@ static bool choose_target(struct record_options *options, const struct typed_opt
 	       record_options__check_pids(selection->pids, error);
 }
 
+static bool read_size(const char *option, const char *text, int64_t *bytes, GError **error)
+{
+	if (text__parse_size(text, bytes, error))
+		return *bytes >= MIN_MAX_BYTES || fail(error, "%s must be at least 1M", option);
+	g_prefix_error(error, "%s: ", option);
+	return false;
+}
+
 static bool read_limits(struct record_options *options, const struct typed_options *typed,
                         GError **error)
 {
@@ -95,11 +109,24 @@ static bool read_limits(struct record_options *options, const struct typed_optio
 		return false;
 	if (typed->duration && !options->duration_ns)
 		return fail(error, "-d must be more than 0; leave it out to record until Ctrl-C");
-	if (!text__parse_size(typed->max_size ?: DEFAULT_MAX_SIZE, &options->max_bytes, error)) {
-		g_prefix_error(error, "--max-size: ");
+	return read_size("--max-size", typed->max_size ?: DEFAULT_MAX_SIZE, &options->max_bytes,
+	                 error);
+}
+
+static bool read_ring(struct record_options *options, const struct typed_options *typed,
+                      GError **error)
+{
+	if (!typed->ring && !typed->stall)
+		return !typed->ring_size || fail(error, "--ring-size needs --ring");
+	options->model.has_triggers = true;
+	if (!option__duration("--ring", typed->ring ?: DEFAULT_RING, &options->ring_ns, error) ||
+	    !option__duration("--stall", typed->stall, &options->model.stall_ns, error))
 		return false;
-	}
-	return options->max_bytes >= MIN_MAX_BYTES || fail(error, "--max-size must be at least 1M");
+	if (options->ring_ns < MIN_RING_MS * NS_PER_MS ||
+	    (typed->stall && options->model.stall_ns < MIN_RING_MS * NS_PER_MS))
+		return fail(error, "--ring and --stall must be at least %dms", MIN_RING_MS);
+	return read_size("--ring-size", typed->ring_size ?: DEFAULT_RING_SIZE, &options->ring_bytes,
+	                 error);
 }
 
 static bool read_kernel_filter(struct record_options *options, const char *pattern, GError **error)
@@ -133,6 +160,12 @@ bool record_options__parse(struct record_options *options, char **arguments, GEr
 		  "Stop after TIME, such as 500ms, 10s or 2m", "TIME" },
 		{ "max-size", 0, 0, OPTION_TEXT, &typed.max_size,
 		  "Stop when the trace reaches SIZE (default " DEFAULT_MAX_SIZE ")", "SIZE" },
+		{ "ring", 0, 0, OPTION_TEXT, &typed.ring,
+		  "Keep the last TIME in memory; write it on SIGUSR2 or a failure", "TIME" },
+		{ "stall", 0, 0, OPTION_TEXT, &typed.stall,
+		  "Also write it when a job hangs for TIME (default ring: " DEFAULT_RING ")", "TIME" },
+		{ "ring-size", 0, 0, OPTION_TEXT, &typed.ring_size,
+		  "The most memory for the ring (default " DEFAULT_RING_SIZE ")", "SIZE" },
 		{ "delay", 0, 0, OPTION_TEXT, &typed.delay, "Stay paused for the first TIME", "TIME" },
 		{ "paused", 0, 0, G_OPTION_ARG_NONE, &options->paused,
 		  "Start paused; SIGUSR1 resumes and pauses" },
@@ -172,6 +205,7 @@ bool record_options__parse(struct record_options *options, char **arguments, GEr
 	options->model.expects_calls = options->capture.interests.cuda;
 	options->model.expects_gpu_times = options->capture.interests.gpu_times;
 	return choose_target(options, &typed, error) && read_limits(options, &typed, error) &&
+	       read_ring(options, &typed, error) &&
 	       read_kernel_filter(options, typed.kernel, error);
 }
 

@@ -14,6 +14,8 @@ struct record_options {
 	int64_t duration_ns; /* 0: no limit */
 	int64_t delay_ns;
 	int64_t max_bytes;
+	int64_t ring_ns; /* 0 unless it is a flight recorder */
+	int64_t ring_bytes;
 };
 
 bool record_options__parse(struct record_options *options, char **arguments, GError **error);

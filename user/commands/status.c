@@ -27,7 +27,7 @@ static void check_drivers(GArray *checks, const struct capture *capture, bool ha
 		            "no libcuda.so.1 was found");
 	FOR_EACH_ITEM(struct note, note, capture__notes(capture)) {
 		target_has_driver |= note->kind == NOTE_HAD_DRIVER;
-		if (note->kind == NOTE_WARNING)
+		if (note->kind == NOTE_WARNING && strcmp(note->code, "few_privileges") != 0)
 			checks__add(checks, note->code, VERDICT_LIMITED,
 			            "recording works without it; docs/troubleshooting.md says more",
 			            "%s", note->message);

@@ -27,4 +27,4 @@ all: $(OPT_IN_LIBRARIES)
 portable: $(OPT_IN_LIBRARIES:$(BUILD)/%=$(BUILD)/portable/%)
 
 $(BUILD)/portable/libgpbpf-%.so: $(BUILD)/libgpbpf-%.so
-	@install -D -s $< $@
+	@install -D -s --strip-program=$$($(CC) -print-prog-name=strip) $< $@

@@ -33,7 +33,9 @@ static void draw_line(int row, const char *text, attr_t attributes)
 	g_autofree char *printable = text__printable(text);
 	g_autofree char *fitted = text__fit(printable, COLS);
 
-	mvaddstr(row, 0, fitted);
+	move(row, 0);
+	clrtoeol();
+	addstr(fitted);
 	mvchgat(row, 0, -1, attributes, 0, NULL);
 }
 
@@ -65,8 +67,10 @@ static void draw_list(struct screen *screen, const GPtrArray *processes)
 	AUTO(table) *table = views__processes(screen->census, processes);
 	g_autoptr(GPtrArray) lines = render__lines(table, COLS);
 	int row = draw_gpus(screen, 2), room = MAX(LINES - 3 - row, 1), cursor;
+	const struct live_process *chosen = chosen_process(screen, processes, &cursor);
+	g_autofree char *gist = chosen ? views__gist(chosen) : NULL;
 
-	chosen_process(screen, processes, &cursor);
+	draw_line(LINES - 2, gist ?: "", A_NORMAL);
 	screen->first_row = MAX(0, MIN(CLAMP(screen->first_row, cursor - room + 1, cursor),
 	                               (int)processes->len - room));
 	draw_line(row++, lines->pdata[0], A_BOLD);
@@ -113,7 +117,8 @@ static void draw_frame(const struct screen *screen)
 		screen->typed ? g_strconcat("Filter: ", screen->typed->str, NULL) : NULL;
 
 	draw_line(0, title, A_BOLD);
-	draw_line(LINES - 2, screen->recorder.message ?: screen->warning ?: "", A_NORMAL);
+	if (screen->recorder.message || screen->warning)
+		draw_line(LINES - 2, screen->recorder.message ?: screen->warning, A_NORMAL);
 	draw_line(LINES - 1,
 	          prompt
 	                  ?: screen->shows_details ? "Esc back  ↑↓ scroll  r record  q quit"
@@ -211,6 +216,8 @@ static void take_key(struct screen *screen, int key)
 {
 	struct view_options *options = screen->options;
 
+	if (!screen->recorder.pid && key != KEY_RESIZE)
+		g_clear_pointer(&screen->recorder.message, g_free);
 	if (screen->typed)
 		type_filter(screen, key);
 	else if (key == 'q')

@@ -8,6 +8,7 @@
 enum {
 	CONTAINER_ID_LENGTH = 12,
 	DETAILED_KERNELS = 200,
+	GIST_KERNELS = 5,
 	WIDTH_BESIDE_GRAPHS = 56,
 	MAX_GRAPH_WIDTH = 30,
 };
@@ -211,6 +212,25 @@ struct table *views__processes(const struct census *census, const GPtrArray *pro
 		table__text(table, kernel);
 	}
 	return table;
+}
+
+char *views__gist(const struct live_process *process)
+{
+	g_autoptr(GArray) top = ranking__top(process->ranking, GIST_KERNELS, true);
+	GString *gist = g_string_new(NULL);
+	const char *separator = "top kernels: ";
+
+	if (!isnan(process->rates.blocked))
+		g_string_printf(gist, "%.0f%% runnable, %.0f%% blocked%s",
+		                100 * process->rates.runnable, 100 * process->rates.blocked,
+		                top->len ? "; " : "");
+	FOR_EACH_ITEM(struct ranked_kernel, kernel, top) {
+		g_autofree char *name = kernel->name ? demangle__short(kernel->name) : NULL;
+
+		g_string_append_printf(gist, "%s%s", separator, name ?: "(unnamed)");
+		separator = ", ";
+	}
+	return g_string_free(gist, false);
 }
 
 static void add_fact(GPtrArray *facts, const char *label, const char *value)

@@ -68,8 +68,7 @@ static double note_rates(const struct accounts *accounts, struct account *accoun
                          const struct process_totals *totals, int64_t elapsed_ns, bool *saw_sync)
 {
 	const struct spell *spell = &accounts->spell;
-	bool is_culprit =
-		spell->ended_in_alarm && totals->paid_until_ns != account->totals.paid_until_ns;
+	bool is_culprit = totals->alarms != account->totals.alarms;
 	double metered = 0;
 
 	for (int meter = 0; meter < accounts->budget->meters; meter++) {
@@ -87,7 +86,7 @@ static double note_rates(const struct accounts *accounts, struct account *accoun
 				rate * accounts->budget->trap_ns > accounts->budget->share;
 
 			budget__note_rate(peak, has_jumped ? ALARM_CAUTION * rate : rate,
-			                  elapsed_ns);
+			                  elapsed_ns, has_jumped || is_sampled);
 		}
 		metered += hits;
 		*saw_sync |= hits && family == FAMILY_SYNC;

@@ -17,7 +17,6 @@ struct spell {
 	int64_t elapsed_ns;
 	int64_t window_ns;      /* 0 if there was none */
 	int64_t represented_ns; /* by that window */
-	bool ended_in_alarm;
 };
 
 struct accounts *accounts__new(struct programs *programs, struct budget *budget);

@@ -5,6 +5,7 @@
 enum {
 	MAX_PRIVATE_LINKS = 16, /* in each family, since each slows the others' traps */
 	PEAK_MEMORY_S = 10,
+	RISE_MS = 500,
 	REPAYMENT_S = 5,
 	MIN_PERIOD_MS = 100,
 	MAX_PERIOD_S = 30,
@@ -21,11 +22,13 @@ static const double CYCLING = 0.7;
 static const double MOST_COVERAGE = 0.8;
 static const double OWN_SHARE_OF_A_CORE = 0.0025;
 
-void budget__note_rate(double *peak, double rate, int64_t elapsed_ns)
+void budget__note_rate(double *peak, double rate, int64_t elapsed_ns, bool is_urgent)
 {
-	double kept = 1 / (1 + (double)elapsed_ns / (PEAK_MEMORY_S * NS_PER_S));
+	int64_t memory_ns = rate < *peak ? PEAK_MEMORY_S * NS_PER_S
+	                    : is_urgent  ? 0
+	                                 : RISE_MS * NS_PER_MS;
 
-	*peak = fmax(rate, *peak * kept + rate * (1 - kept));
+	*peak += (rate - *peak) * (double)elapsed_ns / (double)(elapsed_ns + memory_ns);
 }
 
 void budget__note_cost(const struct budget *budget, struct spender *spender, double cost_ns,

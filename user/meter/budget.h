@@ -48,8 +48,8 @@ struct plan {
 	int64_t window_ns;
 };
 
-/* A peak is believed at once, and forgotten slowly. */
-void budget__note_rate(double *peak, double rate, int64_t elapsed_ns);
+/* A peak is forgotten slowly. Unless it is urgent, a few calls close together do not make one. */
+void budget__note_rate(double *peak, double rate, int64_t elapsed_ns, bool is_urgent);
 void budget__note_cost(const struct budget *budget, struct spender *spender, double cost_ns,
                        int64_t elapsed_ns);
 

@@ -13,7 +13,7 @@ enum {
 
 /* The kernel emulates a jump, and steps a return or an addition. */
 #ifdef __aarch64__
-asm(".text\nemulated_site: b 1f\n1: ret\nstepped_site: add x0, x0, 0\nret");
+asm(".text\n.p2align 2\nemulated_site: b 1f\n1: ret\nstepped_site: add x0, x0, 0\nret");
 #else
 asm(".text\nemulated_site: jmp 1f\n1: ret\nstepped_site: ret");
 #endif

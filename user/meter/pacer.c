@@ -1,6 +1,7 @@
 #include "user/meter/pacer.h"
 
 #include "user/capture/library_search.h"
+#include "user/capture/requirements.h"
 #include "user/meter/calibration.h"
 
 #include <math.h>
@@ -235,7 +236,7 @@ static void *run(void *argument)
 			hold_window(pacer, audience, &spell);
 			place = g_random_double();
 		}
-		spell.ended_in_alarm = pacer->is_alarmed;
+
 		spell.elapsed_ns = now_ns() - start_ns;
 		start_ns += spell.elapsed_ns;
 		audience = follow_new_plan(pacer, spell);
@@ -253,6 +254,7 @@ static bool find_drivers(struct pacer *pacer, const struct pacer_options *option
 {
 	g_autoptr(GError) failure = NULL;
 
+	requirements__warn(pacer->notes);
 	pacer->mappings_read_ns = now_ns();
 	pacer->mmap_watch = mmap_watch__new(on_mapping, pacer, &failure);
 	if (failure)

@@ -11,6 +11,7 @@
 #include "user/model/shapes.h"
 #include "user/model/streams.h"
 #include "user/model/transfers.h"
+#include "user/model/triggers.h"
 
 enum {
 	LOSSES_MERGE_WITHIN_MS = 1000
@@ -300,6 +301,7 @@ void calls__take(struct thread *thread, const struct call_record *record, size_t
 	else
 		on_unseen_arguments(&call);
 
+	triggers__note_call(thread->process, api, record->header.result, call.end_ns);
 	thread->open_call.id = 0;
 	if (call.id != NONE && function && !kernels__keep_launch(function, &call))
 		call.id = NONE;
@@ -319,12 +321,42 @@ void calls__take(struct thread *thread, const struct call_record *record, size_t
 	}
 }
 
+void calls__write_open(struct thread *thread, const struct call_record *record)
+{
+	struct model *model = thread->process->model;
+	const struct api *api = apis__get(model->apis, record->header.api);
+	struct shape_row shape = blank_shape;
+
+	if (!api || !record->start_ns || record->end_ns ||
+	    omissions__was_paused_at(model->omissions, (int64_t)record->start_ns))
+		return;
+
+	struct call call = decode(thread, api, record, sizeof(*record));
+
+	shape.process = thread->process->row.id;
+	shape.api = api->id;
+	shape.result = NONE;
+	shape.timing = TIMING_START_ONLY;
+	if (call.export && export__has(call.export, 's'))
+		shape.stream = (int64_t)call.stream;
+	if (call.export && call.export->operation == OP_LAUNCH &&
+	    decode_launch(&call, record, &shape) && call.subject)
+		shape.function =
+			kernels__launched(process__cuda(thread->process)->kernels, &call)->id;
+	model__add(model, TABLE_CALL,
+	           &(struct call_row){ model__next_id(model, TABLE_CALL), call.start_ns, NONE,
+	                               thread->id, shapes__count(model->shapes, &shape, 0, NONE),
+	                               NONE });
+}
+
 void calls__take_late_failure(struct thread *thread, const struct call_record *record)
 {
 	struct model *model = thread->process->model;
 	struct call_row *row = &thread->open_call;
 	struct shape_row *shape = &thread->open_shape;
 
+	triggers__note_call(thread->process, apis__get(model->apis, record->header.api),
+	                    record->header.result, (int64_t)record->end_ns);
 	if (!row->id || shape->api != record->header.api)
 		return;
 	shapes__count(model->shapes, shape, -1, NONE);
@@ -343,6 +375,7 @@ void calls__take_loss(struct thread *thread, const struct loss_record *record)
 	int64_t start_ns = (int64_t)record->start_ns, end_ns = (int64_t)record->end_ns;
 
 	forget_after_unseen(thread, record->state_calls, start_ns, end_ns);
+	triggers__note_loss(process, end_ns);
 	if (!loss->id || start_ns - loss->end_ns > LOSSES_MERGE_WITHIN_MS * NS_PER_MS)
 		*loss = (struct diagnostic_row){
 			model__next_id(process->model, TABLE_DIAGNOSTIC),

@@ -32,6 +32,7 @@ bool interner__add(struct interner *interner, const char *text, int64_t *id)
 		return false;
 	if (interner->kept_bytes > MAX_KEPT_BYTES) {
 		g_hash_table_remove_all(interner->ids);
+		writer__expire(interner->writer, interner->table, 0);
 		interner->kept_bytes = 0;
 	}
 	*id = writer__next_id(interner->writer, interner->table);

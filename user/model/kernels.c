@@ -110,6 +110,8 @@ static void rename_learned(struct kernels *kernels, struct function *function, c
 static void retire(struct kernels *kernels, struct function *function, int64_t time_ns)
 {
 	function->retired_ns = time_ns;
+	if (function->id)
+		writer__expire(kernels->process->model->writer, TABLE_FUNCTION, function->id);
 	if (function->type == HANDLE_UNKNOWN && time_ns <= function->searched_ns)
 		rename_learned(kernels, function, NULL, NULL);
 }

@@ -73,6 +73,9 @@ static void end_if_unused(struct memory *memory, struct allocation *allocation, 
 		return;
 	allocation->row.end_ns = time_ns;
 	write_row(memory, allocation);
+	if (allocation->row.id)
+		writer__expire(memory->process->model->writer, TABLE_ALLOCATION,
+		               allocation->row.id);
 	g_hash_table_remove(memory->live, allocation);
 }
 

@@ -8,6 +8,7 @@
 #include "user/model/ranges.h"
 #include "user/model/shapes.h"
 #include "user/model/silence.h"
+#include "user/model/streams.h"
 #include "user/model/turns.h"
 
 enum {
@@ -49,6 +50,8 @@ void model__free(struct model *model)
 	interner__free(model->stacks);
 	omissions__free(model->omissions);
 	g_free(model->delegation);
+	for (int kind = 0; kind < TRIGGER_KINDS; kind++)
+		g_free(model->triggers[kind].reason);
 	g_free(model);
 }
 
@@ -59,6 +62,11 @@ void model__start(struct model *model, int64_t time_ns)
 	writer__set_number(model->writer, "start_wall_ns",
 	                   time_ns + (clock_ns(CLOCK_REALTIME) - now_ns()));
 	writer__set_text(model->writer, "host", g_get_host_name());
+}
+
+int64_t model__start_ns(const struct model *model)
+{
+	return model->start_ns;
 }
 
 void model__begin_snapshot(struct model *model, const char *moment)
@@ -88,33 +96,38 @@ void model__take(struct model *model, const void *record, size_t size)
 {
 	const struct record_header *header = record;
 
+	if (header->type >= RECORD_PROCESS_FOUND && header->type <= RECORD_EXIT) {
+		processes__take(model, record);
+		return;
+	}
+	if (header->type == RECORD_THREAD_EXIT) {
+		processes__end_thread(model, header);
+		return;
+	}
+
+	struct thread *thread = processes__thread(model, header);
+
 	switch (header->type) {
 	case RECORD_CALL:
-		calls__take(processes__thread(model, header), record, size);
+		calls__take(thread, record, size);
 		break;
 	case RECORD_LATE_FAILURE:
-		calls__take_late_failure(processes__thread(model, header), record);
+		calls__take_late_failure(thread, record);
 		break;
 	case RECORD_LOSS:
-		calls__take_loss(processes__thread(model, header), record);
+		calls__take_loss(thread, record);
 		break;
 	case RECORD_LIBRARY_CALL:
-		take_library_call(processes__thread(model, header), record, size);
+		take_library_call(thread, record, size);
 		break;
 	case RECORD_TURN:
-		turns__take(processes__thread(model, header), record);
+		turns__take(thread, record);
 		break;
 	case RECORD_SNAPSHOT:
-		turns__take_snapshot(processes__thread(model, header), record);
-		break;
-	case RECORD_SYSCALL:
-		turns__take_syscall(processes__thread(model, header), record);
-		break;
-	case RECORD_THREAD_EXIT:
-		processes__end_thread(model, header);
+		turns__take_snapshot(thread, record);
 		break;
 	default:
-		processes__take(model, record);
+		turns__take_syscall(thread, record);
 	}
 }
 
@@ -157,6 +170,29 @@ void model__stop(struct model *model, int64_t time_ns, bool was_narrow)
 	shapes__write_totals(model->shapes);
 	writer__set_number(model->writer, "end_ns", time_ns);
 	writer__set_number(model->writer, "calls", model->counts.calls);
+}
+
+void model__write_unfinished(struct model *model, const GArray *open_calls, const GArray *turns,
+                             int64_t lost_calls)
+{
+	int64_t reported = model->reported_lost_calls;
+
+	learn_names(model, now_ns() + LAST_NAMES_WAIT_MS * NS_PER_MS);
+	omissions__write(model->omissions);
+	writer__set_unfinished(model->writer, true);
+	FOR_EACH_ITEM(struct call_record, call, open_calls)
+		calls__write_open(processes__thread(model, &call->header), call);
+	FOR_EACH_ITEM(struct turn_record, turn, turns)
+		turns__take(processes__thread(model, &turn->header), turn);
+	FOR_EACH_VALUE(struct process, process, model->by_id) {
+		ranges__write_open(process);
+		if (process->cuda)
+			streams__write_idle(process->cuda->streams, now_ns());
+	}
+	/* The threads that lost them will still say so themselves. */
+	model__note_lost_total(model, lost_calls);
+	model->reported_lost_calls = reported;
+	writer__set_unfinished(model->writer, false);
 }
 
 void model__set_paused(struct model *model, bool paused, int64_t time_ns)

@@ -12,6 +12,8 @@ struct model_options {
 	bool follows_profiler_calls;
 	bool expects_calls;
 	bool expects_gpu_times;
+	bool has_triggers; /* for a flight recorder */
+	int64_t stall_ns;  /* 0: none */
 };
 
 struct model *model__new(struct writer *writer, const struct apis *apis,
@@ -20,6 +22,7 @@ void model__free(struct model *model);
 DEFINE_AUTO(model)
 
 void model__start(struct model *model, int64_t time_ns);
+int64_t model__start_ns(const struct model *model);
 
 /* One record of bpf/records.h. */
 void model__take(struct model *model, const void *record, size_t size);
@@ -69,6 +72,27 @@ struct gpu_user {
 };
 
 void model__note_gpu_users(struct model *model, const GArray *users);
+
+enum trigger_kind {
+	TRIGGER_STALL,
+	TRIGGER_FATAL_ERROR,
+	TRIGGER_OUT_OF_MEMORY,
+	TRIGGER_DEATH,
+	TRIGGER_KINDS,
+};
+
+struct trigger {
+	char *reason; /* NULL if there is none */
+	int64_t since_ns;
+};
+
+/* The first of its kind since the last time. The caller frees the reason. */
+struct trigger model__take_trigger(struct model *model, enum trigger_kind kind);
+/* The calls, of struct call_record, were open at that time, and every earlier record is taken. */
+void model__check_stalls(struct model *model, const GArray *open_calls, int64_t time_ns);
+/* Writes, for the next dump alone, what the end of a recording would. `turns`: of turn_record. */
+void model__write_unfinished(struct model *model, const GArray *open_calls, const GArray *turns,
+                             int64_t lost_calls);
 
 struct model_counts {
 	int64_t calls;          /* written */

@@ -11,6 +11,7 @@
 #include "user/model/ranges.h"
 #include "user/model/silence.h"
 #include "user/model/streams.h"
+#include "user/model/triggers.h"
 
 #include <sys/wait.h>
 
@@ -203,6 +204,7 @@ static void on_process_exit(struct process *process, const struct process_record
 	process->row.exit_code =
 		WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 	end(process, (int64_t)record->time_ns);
+	triggers__note_exit(process);
 }
 
 void processes__take(struct model *model, const struct process_record *record)
@@ -268,10 +270,14 @@ struct thread *processes__thread(struct model *model, const struct record_header
 void processes__end_thread(struct model *model, const struct record_header *header)
 {
 	struct process *process = g_hash_table_lookup(model->by_pid, KEY(header->pid));
+	const struct thread *thread =
+		process ? g_hash_table_lookup(process->threads, KEY(header->tid)) : NULL;
 
 	model->last_thread = NULL;
-	if (process)
-		g_hash_table_remove(process->threads, KEY(header->tid));
+	if (!thread)
+		return;
+	writer__expire(model->writer, TABLE_THREAD, thread->id);
+	g_hash_table_remove(process->threads, KEY(header->tid));
 }
 
 void processes__forget_ended(struct model *model)
@@ -285,6 +291,7 @@ void processes__forget_ended(struct model *model)
 		model->last_thread = NULL;
 		if (g_hash_table_lookup(model->by_pid, KEY(process->row.pid)) == process)
 			g_hash_table_remove(model->by_pid, KEY(process->row.pid));
+		writer__expire(model->writer, TABLE_PROCESS, process->row.id);
 		g_hash_table_remove(model->by_id, KEY(process->row.id));
 	}
 }

@@ -43,9 +43,9 @@ static void write_range(struct process *process, struct range_row row, int64_t e
 		model__add(process->model, TABLE_RANGE, &row);
 }
 
-void ranges__close(struct process *process)
+void ranges__write_open(struct process *process)
 {
-	struct ranges *ranges = g_steal_pointer(&process->ranges);
+	const struct ranges *ranges = process->ranges;
 
 	if (!ranges)
 		return;
@@ -56,6 +56,16 @@ void ranges__close(struct process *process)
 		write_range(process, *row, NONE);
 	if (ranges->sole.thread)
 		write_range(process, ranges->sole, NONE);
+}
+
+void ranges__close(struct process *process)
+{
+	ranges__write_open(process);
+
+	struct ranges *ranges = g_steal_pointer(&process->ranges);
+
+	if (!ranges)
+		return;
 	g_hash_table_unref(ranges->nested);
 	g_hash_table_unref(ranges->started);
 	g_hash_table_unref(ranges->called);

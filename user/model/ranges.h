@@ -12,5 +12,7 @@ struct library_call {
 };
 
 void ranges__take(const struct library_call *call);
-/* Writes those that are still open, with no end, and frees them. */
+/* With no end. */
+void ranges__write_open(struct process *process);
+/* The same, and frees them. */
 void ranges__close(struct process *process);

@@ -133,4 +133,5 @@ void shapes__write_totals(struct shapes *shapes)
 				    shape->row.id, shape->calls,
 				    shape->row.timing == TIMING_WHOLE ? shape->total_ns : NONE });
 	g_hash_table_remove_all(shapes->all);
+	writer__expire(shapes->writer, TABLE_SHAPE, 0);
 }

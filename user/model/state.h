@@ -18,6 +18,7 @@ struct thread {
 	/* The last call, if it was written before its result was known. */
 	struct call_row open_call;
 	struct shape_row open_shape;
+	int64_t stalled_call_ns; /* the start of the last call that was too long open */
 };
 
 /* What a process has told its driver. An exec begins it anew. */
@@ -28,6 +29,15 @@ struct cuda_state {
 	struct graphs *graphs;
 	struct memory *memory;
 	struct gpu_times *gpu_times; /* NULL without `--gpu-times` */
+};
+
+/* What the triggers remember of a process. */
+struct vigil {
+	int64_t launches, last_launch_ns;
+	int64_t stall_noticed_ns;
+	int64_t out_of_memory_ns;
+	bool is_stalled;
+	bool has_failed;
 };
 
 struct process {
@@ -42,6 +52,7 @@ struct process {
 	int64_t forked_ns;
 	bool has_driver;
 	bool is_profiling;
+	struct vigil vigil;
 	struct diagnostic_row loss; /* the latest, which grows while losses go on */
 };
 
@@ -67,6 +78,7 @@ struct model {
 	struct name_searcher *searcher;
 	struct omissions *omissions;
 	int64_t reported_lost_calls;
+	struct trigger triggers[TRIGGER_KINDS];
 };
 
 /* A call record, decoded. */

@@ -108,15 +108,20 @@ struct stream *streams__find(struct streams *streams, const struct call *call)
 		(struct stream){ context, .is_legacy = !per_thread, .blocks_legacy = true });
 }
 
-void streams__close_idle(struct streams *streams, int64_t time_ns)
+void streams__write_idle(const struct streams *streams, int64_t time_ns)
 {
 	struct model *model = streams->process->model;
 	int64_t since_ns = streams->idle_since_ns;
 
-	streams->idle_since_ns = 0;
 	if (since_ns && since_ns < time_ns && !omissions__was_paused_at(model->omissions, since_ns))
 		model__add(model, TABLE_IDLE,
 		           &(struct idle_row){ streams->process->row.id, since_ns, time_ns });
+}
+
+void streams__close_idle(struct streams *streams, int64_t time_ns)
+{
+	streams__write_idle(streams, time_ns);
+	streams->idle_since_ns = 0;
 }
 
 static void queue(struct streams *streams, struct stream *stream, int64_t start_ns, int64_t end_ns)

@@ -36,7 +36,8 @@ void streams__finish(struct streams *streams, struct stream *stream, int64_t unt
 void streams__finish_context(struct streams *streams, const struct context *context,
                              int64_t until_ns, int64_t time_ns);
 
-/* Writes the stretch of idleness that ends now, if there is one. */
+/* Both write the stretch of idleness until then, if there is one. The second ends it. */
+void streams__write_idle(const struct streams *streams, int64_t time_ns);
 void streams__close_idle(struct streams *streams, int64_t time_ns);
 
 /* NULL unless its work goes into a graph. */

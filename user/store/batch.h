@@ -12,6 +12,7 @@ struct batch {
 	} tables[TABLE_COUNT];
 	GStringChunk *texts;
 	size_t bytes;
+	struct dump *dump; /* to begin after these rows */
 };
 
 struct batch *batch__new(void);

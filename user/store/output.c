@@ -4,11 +4,15 @@
 #include <glib/gstdio.h>
 #include <sys/stat.h>
 
+#define DEFAULT_STEM "trace"
+#define SUFFIX ".db"
+
 struct output {
 	const struct invoker *invoker;
 	char *name;
 	char *path;
 	char *reserved; /* the empty file that we made, until it is committed */
+	bool is_named;  /* by the user */
 };
 
 static bool cannot_write(const struct output *output, GError **error)
@@ -41,24 +45,33 @@ static bool create(struct output *output, bool beside, GError **error)
 	return true;
 }
 
-static unsigned int highest_number(void)
+static unsigned int highest_number(const char *stem, const char *suffix)
 {
-	g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+	g_autofree char *place = g_path_get_dirname(stem);
+	g_autofree char *start = g_path_get_basename(stem);
+	g_autoptr(GDir) folder = g_dir_open(place, 0, NULL);
 	unsigned int highest = 0;
+	char *rest;
 
-	for (const char *name; folder && (name = g_dir_read_name(folder));)
-		if (g_regex_match_simple("^trace[0-9]{1,9}\\.db$", name, G_REGEX_RAW, 0))
-			highest = MAX(highest, g_ascii_strtoull(name + strlen("trace"), NULL, 10));
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		uint64_t number = g_str_has_prefix(name, start)
+		                          ? g_ascii_strtoull(name + strlen(start), &rest, 10)
+		                          : 0;
+
+		if (number && number < G_MAXINT32 && !strcmp(rest, suffix))
+			highest = MAX(highest, number);
+	}
 	return highest;
 }
 
-static bool reserve_next_free(struct output *output, GError **error)
+static bool reserve_next_free(struct output *output, const char *stem, const char *suffix,
+                              GError **error)
 {
-	for (unsigned int number = highest_number() + 1;; number++) {
+	for (unsigned int number = highest_number(stem, suffix) + 1;; number++) {
 		g_autoptr(GError) failure = NULL;
 
 		g_free(output->name);
-		output->name = g_strdup_printf("trace%u.db", number);
+		output->name = g_strdup_printf("%s%u%s", stem, number, suffix);
 		if (resolve(output, &failure) && create(output, false, &failure))
 			return true;
 		if (failure->code != EEXIST) {
@@ -68,17 +81,23 @@ static bool reserve_next_free(struct output *output, GError **error)
 	}
 }
 
-static bool reserve_named(struct output *output, const char *pattern, bool force, GError **error)
+static bool take_name(struct output *output, const char *pattern, GError **error)
 {
-	g_autoptr(GString) name = g_string_new(pattern);
-	struct stat status;
+	GString *name = g_string_new(pattern);
 
 	g_string_replace(name, "%h", g_get_host_name(), 0);
-	output->name = g_strdup(name->str);
-	if (!name->len || g_str_has_suffix(name->str, "/"))
+	output->name = g_string_free(name, false);
+	if (!*output->name || g_str_has_suffix(output->name, "/"))
 		return fail(error, "'%s' is not a file name: give -o one, such as trace.db",
-		            name->str);
-	if (!resolve(output, error))
+		            output->name);
+	return resolve(output, error);
+}
+
+static bool reserve_named(struct output *output, const char *pattern, bool force, GError **error)
+{
+	struct stat status;
+
+	if (!take_name(output, pattern, error))
 		return false;
 	if (lstat(output->path, &status))
 		return create(output, false, error);
@@ -101,7 +120,7 @@ struct output *output__reserve(const struct invoker *invoker, const char *patter
 	invoker__enter(invoker);
 
 	bool reserved = pattern ? reserve_named(output, pattern, force, error)
-	                        : reserve_next_free(output, error);
+	                        : reserve_next_free(output, DEFAULT_STEM, SUFFIX, error);
 
 	invoker__leave(invoker);
 	return reserved ? g_steal_pointer(&output) : NULL;
@@ -123,6 +142,39 @@ bool output__commit(struct output *output, GError **error)
 		return cannot_write(output, error);
 	g_clear_pointer(&output->reserved, g_free);
 	return true;
+}
+
+struct output *output__reserve_draft(const struct invoker *invoker, const char *pattern,
+                                     GError **error)
+{
+	AUTO(output) *output = g_new0(struct output, 1);
+
+	output->invoker = invoker;
+	output->is_named = pattern;
+	invoker__enter(invoker);
+
+	bool reserved = take_name(output, pattern ?: DEFAULT_STEM SUFFIX, error) &&
+	                create(output, true, error);
+
+	invoker__leave(invoker);
+	return reserved ? g_steal_pointer(&output) : NULL;
+}
+
+bool output__commit_numbered(struct output *output, GError **error)
+{
+	const char *suffix = g_str_has_suffix(output->name, SUFFIX) ? SUFFIX : "";
+	g_autofree char *stem =
+		g_strdup_printf("%.*s%s", (int)(strlen(output->name) - strlen(suffix)),
+	                        output->name, output->is_named ? "-" : "");
+	char *draft = g_steal_pointer(&output->reserved);
+
+	invoker__enter(output->invoker);
+
+	bool has_name = reserve_next_free(output, stem, suffix, error);
+
+	invoker__leave(output->invoker);
+	replace_text(&output->reserved, draft);
+	return has_name && output__commit(output, error);
 }
 
 const char *output__name(const struct output *output)

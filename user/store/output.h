@@ -12,6 +12,11 @@ struct output *output__reserve(const struct invoker *invoker, const char *patter
 /* Replaces the old file, if there is one. Until then, freeing the output leaves no trace of it. */
 bool output__commit(struct output *output, GError **error);
 
+/* For one of a series. Its commit names it: NAME-N.db for NAME.db, with the next free N. */
+struct output *output__reserve_draft(const struct invoker *invoker, const char *pattern,
+                                     GError **error);
+bool output__commit_numbered(struct output *output, GError **error);
+
 /* As the user gave it. */
 const char *output__name(const struct output *output);
 

@@ -8,7 +8,7 @@ EMBED(trace_schema, "user/store/schema.sql");
 #define ROWS(table, type, columns)                                                                 \
 	{                                                                                          \
 		"INSERT OR REPLACE INTO " table " VALUES", columns, SIZE_OF(struct type, columns), \
-			true                                                                       \
+			true, table                                                                \
 	}
 #define AMEND(sql, type, columns)                                                                  \
 	{                                                                                          \
@@ -44,6 +44,7 @@ const struct table_definition table_definitions[TABLE_COUNT] = {
 	[TABLE_THREAD_STATE] = ROWS("thread_state", thread_state_row, "iiiiii"),
 	[TABLE_SNAPSHOT] = ROWS("snapshot", snapshot_row, "tiittt"),
 	[TABLE_RANGE] = ROWS("range", range_row, "iiiiiiiiiii"),
+	[TABLE_EXPIRY] = ROWS("expiry", expiry_row, "iti"),
 	[AMEND_CAPTURED] = AMEND("UPDATE shape SET captured = 1"
 	                         " WHERE process = ? AND stream = ? AND captured = 0",
 	                         captured_amendment, "ii"),

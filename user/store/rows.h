@@ -41,7 +41,8 @@ enum table_id {
 
 	TABLE_SNAPSHOT,
 	TABLE_RANGE,
-	/* Corrections, which apply after the rows that were added with them. */
+	TABLE_EXPIRY, /* only in a flight recorder */
+		      /* Corrections, which apply after the rows that were added with them. */
 	AMEND_CAPTURED,
 	AMEND_FILTERED_CALLS,
 	TABLE_COUNT,
@@ -225,6 +226,13 @@ struct range_row {
 static const struct range_row blank_range = { NONE, NONE, NONE, NONE, NONE, NONE,
 	                                      NONE, NONE, NONE, NONE, NONE };
 
+/* From then on the model adds nothing that refers to it. ring_prune.sql has the kinds. */
+struct expiry_row {
+	int64_t time_ns;
+	const char *kind;
+	int64_t id;
+};
+
 /* The stream turned out to have been capturing since before we attached. */
 struct captured_amendment {
 	int64_t process, stream;
@@ -240,6 +248,7 @@ struct table_definition {
 	const char *columns;   /* `i` or `t` for each */
 	size_t row_size;
 	bool is_insertion;
+	const char *name;
 };
 
 extern const struct table_definition table_definitions[TABLE_COUNT];

@@ -16,6 +16,9 @@ enum {
 
 struct writer {
 	struct batch *filling;
+	struct batch *unfinished;
+	bool takes_unfinished;
+	bool is_ring;
 	int64_t last_ids[TABLE_COUNT];
 	GAsyncQueue *queue; /* an empty batch ends it */
 	GThread *thread;
@@ -27,6 +30,7 @@ struct writer {
 	char *path;
 	int64_t max_bytes;
 	sqlite3 *database;
+	struct ring ring;
 	size_t uncommitted_bytes;
 	int64_t committed_ns;
 	GError *error;
@@ -62,7 +66,7 @@ static bool create_database(struct writer *writer)
 
 	return sqlite3_open_v2(writer->path, &writer->database, flags, NULL) == SQLITE_OK &&
 	       sqlite3_busy_timeout(writer->database, LOCK_RETRY_MS) == SQLITE_OK &&
-	       execute(writer, setup);
+	       (!writer->is_ring || ring__prepare(writer->database)) && execute(writer, setup);
 }
 
 static void check_room(struct writer *writer)
@@ -94,7 +98,8 @@ static bool commit(struct writer *writer, bool is_last)
 	}
 	writer->uncommitted_bytes = 0;
 	writer->committed_ns = now_ns();
-	check_room(writer);
+	if (!writer->is_ring)
+		check_room(writer);
 	return is_last || execute(writer, "BEGIN");
 }
 
@@ -105,14 +110,32 @@ static bool commit_is_due(const struct writer *writer)
 	        now_ns() - writer->committed_ns >= COMMIT_INTERVAL_MS * NS_PER_MS);
 }
 
+static bool tend_ring(struct writer *writer, struct dump *dump)
+{
+	bool is_committed = !dump || execute(writer, "COMMIT");
+
+	if (dump)
+		dump__begin(dump, &writer->ring, is_committed ? writer->database : NULL);
+	if (!is_committed || (dump && !execute(writer, "BEGIN")) ||
+	    !ring__prune(&writer->ring, writer->database))
+		return false;
+	/* Nothing is left that it could forget. */
+	if (writer->ring.kept_since_ns > writer->ring.pruned_ns &&
+	    ring__is_overfull(&writer->ring, writer->database))
+		writer->state = WRITER_AT_MAX_SIZE;
+	return true;
+}
+
 static bool write_until_end(struct writer *writer, struct inserter *inserter)
 {
 	for (;;) {
 		struct batch *batch =
 			g_async_queue_timeout_pop(writer->queue, COMMIT_INTERVAL_MS * 500UL);
-		bool is_last = batch && !batch->bytes;
+		bool is_last = batch && !batch->bytes && !batch->dump;
 		bool written = !batch || inserter__write(inserter, batch);
 
+		if (writer->is_ring)
+			written &= tend_ring(writer, batch ? batch->dump : NULL);
 		if (batch) {
 			writer->uncommitted_bytes += batch->bytes;
 			writer->queued_bytes -= batch->bytes;
@@ -125,11 +148,24 @@ static bool write_until_end(struct writer *writer, struct inserter *inserter)
 	}
 }
 
+static void turn_down_dumps(struct writer *writer)
+{
+	for (bool is_last = !writer->is_ring; !is_last;) {
+		struct batch *batch = g_async_queue_pop(writer->queue);
+
+		is_last = !batch->bytes && !batch->dump;
+		if (batch->dump)
+			dump__begin(batch->dump, &writer->ring, NULL);
+		batch__free(batch);
+	}
+}
+
 static void *run_writer(void *argument)
 {
 	struct writer *writer = argument;
 
-	invoker__enter(writer->invoker);
+	if (!writer->is_ring)
+		invoker__enter(writer->invoker);
 
 	struct inserter *inserter =
 		create_database(writer) ? inserter__new(writer->database) : NULL;
@@ -138,6 +174,7 @@ static void *run_writer(void *argument)
 		fail(&writer->error, "cannot write %s: %s; it holds what was recorded before",
 		     writer->path, sqlite3_errmsg(writer->database));
 		writer->state = WRITER_FAILED;
+		turn_down_dumps(writer);
 	}
 	inserter__free(inserter);
 	sqlite3_close(writer->database);
@@ -154,6 +191,41 @@ void writer__start(struct writer *writer, const struct invoker *invoker, const c
 	writer->thread = g_thread_new("gpbpf-write", run_writer, writer);
 }
 
+void writer__start_ring(struct writer *writer, struct ring ring)
+{
+	writer->is_ring = true;
+	writer->ring = ring;
+	writer__start(writer, NULL, ":memory:", ring.max_bytes);
+}
+
+void writer__set_unfinished(struct writer *writer, bool are_unfinished)
+{
+	writer->takes_unfinished = are_unfinished;
+	writer->unfinished = writer->unfinished ?: batch__new();
+}
+
+void writer__dump(struct writer *writer, struct dump *dump)
+{
+	struct batch *marker = batch__new();
+
+	dump->unfinished = g_steal_pointer(&writer->unfinished);
+	dump->is_done = dump->error;
+	marker->dump = dump;
+	writer__flush(writer);
+	if (dump->is_done)
+		batch__free(marker);
+	else
+		g_async_queue_push(writer->queue, marker);
+}
+
+void writer__expire(struct writer *writer, enum table_id table, int64_t id)
+{
+	if (writer->is_ring)
+		writer__add(writer, TABLE_EXPIRY,
+		            &(struct expiry_row){ now_ns(), table_definitions[table].name,
+		                                  id ?: writer->last_ids[table] });
+}
+
 int64_t writer__next_id(struct writer *writer, enum table_id table)
 {
 	return ++writer->last_ids[table];
@@ -161,7 +233,12 @@ int64_t writer__next_id(struct writer *writer, enum table_id table)
 
 void writer__add(struct writer *writer, enum table_id table, const void *row)
 {
-	batch__add(writer->filling, table, row);
+	bool is_for_dump =
+		writer->takes_unfinished &&
+		(table == TABLE_CALL || table == TABLE_THREAD_STATE || table == TABLE_RANGE ||
+	         table == TABLE_IDLE || table == TABLE_DIAGNOSTIC);
+
+	batch__add(is_for_dump ? writer->unfinished : writer->filling, table, row);
 }
 
 void writer__set_text(struct writer *writer, const char *key, const char *value)
@@ -222,6 +299,7 @@ void writer__free(struct writer *writer)
 		return;
 	stop(writer);
 	batch__free(writer->filling);
+	batch__free(writer->unfinished);
 	g_async_queue_unref(writer->queue);
 	g_clear_error(&writer->error);
 	g_free(writer->path);

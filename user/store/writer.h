@@ -5,6 +5,7 @@
 #pragma once
 
 #include "user/base/invoker.h"
+#include "user/store/ring.h"
 #include "user/store/rows.h"
 
 struct writer;
@@ -13,6 +14,15 @@ struct writer;
 struct writer *writer__new(void);
 void writer__start(struct writer *writer, const struct invoker *invoker, const char *path,
                    int64_t max_bytes);
+
+/* In place of writer__start(): to memory, from which only dumps reach the disk. */
+void writer__start_ring(struct writer *writer, struct ring ring);
+/* Between these, rows of calls, states, ranges and diagnostics are for the next dump alone. */
+void writer__set_unfinished(struct writer *writer, bool are_unfinished);
+/* Of all that was added so far. */
+void writer__dump(struct writer *writer, struct dump *dump);
+/* Lets a ring forget a row in due course, or with `id` 0 all that the table has so far. */
+void writer__expire(struct writer *writer, enum table_id table, int64_t id);
 
 /* Counts from 1 in each table. */
 int64_t writer__next_id(struct writer *writer, enum table_id table);

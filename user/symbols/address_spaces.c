@@ -213,3 +213,8 @@ void address_spaces__each_of(struct address_spaces *spaces, pid_t pid, mapping_v
 	if (space)
 		visit_mappings(space, NULL, visit, context);
 }
+
+bool address_spaces__have_run_out(const struct address_spaces *spaces)
+{
+	return binaries__have_run_out(spaces->binaries);
+}

@@ -24,6 +24,7 @@ bool address_spaces__has(struct address_spaces *spaces, pid_t pid);
 /* Gives the file, or NULL. */
 const struct binary *address_spaces__map(struct address_spaces *spaces,
                                          const struct mapped_file *file);
+bool address_spaces__have_run_out(const struct address_spaces *spaces); /* of descriptors */
 /* Drops those that ended before this time. */
 void address_spaces__forget(struct address_spaces *spaces, int64_t time_ns);
 

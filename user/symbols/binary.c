@@ -27,6 +27,7 @@ struct binaries {
 	GPtrArray *all;
 	GHashTable *by_identity;
 	GArray *roots;
+	bool has_run_out;
 };
 
 static void entry__free(struct entry *entry)
@@ -59,6 +60,21 @@ void binaries__free(struct binaries *binaries)
 	g_free(binaries);
 }
 
+/* Each may come to need a debug file too, and probes need the other half of our descriptors. */
+static bool has_room(struct binaries *binaries, guint count, guint limit)
+{
+	bool is_full = count == limit ||
+	               binaries->all->len + binaries->roots->len >= sysconf(_SC_OPEN_MAX) / 4;
+
+	binaries->has_run_out |= is_full;
+	return !is_full;
+}
+
+bool binaries__have_run_out(const struct binaries *binaries)
+{
+	return binaries->has_run_out;
+}
+
 int binaries__root_of(struct binaries *binaries, pid_t pid)
 {
 	AUTO_CLOSE int fd = procfs__open(procfs__living_thread(pid), "root", O_PATH | O_DIRECTORY);
@@ -69,7 +85,7 @@ int binaries__root_of(struct binaries *binaries, pid_t pid)
 	FOR_EACH_ITEM(struct root, root, binaries->roots)
 		if (root->mount == status.stx_mnt_id && root->inode == status.stx_ino)
 			return root->fd;
-	if (binaries->roots->len == MAX_ROOTS)
+	if (!has_room(binaries, binaries->roots->len, MAX_ROOTS))
 		return -1;
 	g_array_append_vals(binaries->roots,
 	                    &(struct root){ fd, status.stx_mnt_id, status.stx_ino }, 1);
@@ -131,7 +147,8 @@ const struct binary *binaries__open(struct binaries *binaries, const struct mapp
 	if (entry && is_unchanged(entry))
 		return &entry->binary;
 
-	AUTO_CLOSE int fd = binaries->all->len < MAX_BINARIES ? open_file(file, root) : -1;
+	AUTO_CLOSE int fd =
+		has_room(binaries, binaries->all->len, MAX_BINARIES) ? open_file(file, root) : -1;
 	AUTO(elf_file) *elf = fd < 0 ? NULL : elf_file__new(fd);
 
 	if (!elf)

@@ -31,6 +31,9 @@ int binaries__root_of(struct binaries *binaries, pid_t pid);
 const struct binary *binaries__open(struct binaries *binaries, const struct mapped_file *file,
                                     int root);
 
+/* Whether a file was passed over because too many are open. */
+bool binaries__have_run_out(const struct binaries *binaries);
+
 /* Between offsets in the file and the addresses that the file's own tables use. */
 bool binary__address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
 /* What is added to those addresses in a process that has code from `offset` at `start`. */

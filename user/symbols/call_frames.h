@@ -8,8 +8,15 @@
 
 /* DWARF's numbers. */
 enum {
+#ifdef __aarch64__
+	REGISTER_RETURN_ADDRESS = 30,
+	REGISTER_STACK_POINTER = 31,
+	REGISTER_PC = 32,
+#else
 	REGISTER_STACK_POINTER = 7,
+	REGISTER_RETURN_ADDRESS = 16,
 	REGISTER_PC = 16,
+#endif
 	REGISTERS,
 };
 

@@ -4,6 +4,12 @@
 
 #include <fcntl.h>
 
+#ifdef __aarch64__
+#define THIS_ELF_MACHINE EM_AARCH64
+#else
+#define THIS_ELF_MACHINE EM_X86_64
+#endif
+
 enum {
 	MAX_FUNCTION_BYTES = 1 << 20,
 	MAX_HEADERS = 4096,
@@ -23,7 +29,7 @@ static bool has_sane_header(int fd)
 
 	return pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
 	       !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	       header.e_machine == EM_X86_64 && header.e_phnum < MAX_HEADERS &&
+	       header.e_machine == THIS_ELF_MACHINE && header.e_phnum < MAX_HEADERS &&
 	       header.e_shnum < MAX_HEADERS && (header.e_shnum || !header.e_shoff);
 }
 
