@@ -53,7 +53,8 @@ __u64 alarm_ns;
 
 INLINE bool has_private_link(const struct process_totals *process, __u32 family)
 {
-	const __u32 *families = bpf_map_lookup_elem(&private_links, &process->id);
+	const __u64 id = process->id; /* old verifiers take no key from a function's argument */
+	const __u32 *families = bpf_map_lookup_elem(&private_links, &id);
 
 	return families && *families >> family & 1;
 }

@@ -5,7 +5,8 @@
 #include "bpf/python.bpf.h"
 
 enum {
-	MAX_THREAD_STACK_BYTES = 1 << 30
+	MAX_THREAD_STACK_BYTES = 1 << 30,
+	STEPS_PER_ROUND = 64, /* divides the most steps of each stage */
 };
 
 enum stage {
@@ -50,6 +51,19 @@ __noinline int step_in_current(struct taking *taking, int stage)
 	return taking ? take_step(NULL, taking, stage) : STEP_FAILED;
 }
 
+/* It does follow every round of a loop, so a long one is two short ones. */
+__noinline int steps_in_current(struct taking *taking, int stage)
+{
+#pragma nounroll
+	for (int i = 0; i < STEPS_PER_ROUND; i++) {
+		enum step step = step_in_current(taking, stage);
+
+		if (step != STEP_GO_ON)
+			return step;
+	}
+	return STEP_GO_ON;
+}
+
 /* Old kernels cannot pass a task to a global function, but a callback can find it here. */
 struct visit {
 	struct task_struct *task;
@@ -86,8 +100,8 @@ INLINE enum step run_stage(struct task_struct *task, const bool is_current, stru
 		return visit.step;
 	}
 #pragma nounroll
-	for (int i = 0; i < max_steps; i++) {
-		enum step step = step_in_current(taking, stage);
+	for (int i = 0; i < max_steps / STEPS_PER_ROUND; i++) {
+		enum step step = steps_in_current(taking, stage);
 
 		if (step != STEP_GO_ON)
 			return step;
@@ -132,7 +146,7 @@ INLINE void send_user_pieces(struct task_struct *task, const bool is_current, st
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
 	__u64 stack_pointer = 0;
 
-	if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
+	if (!BPF_CORE_READ(task, mm) || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
 		return;
 	bpf_probe_read_kernel(&stack_pointer, sizeof(stack_pointer), &registers->sp);
 	taking->flags |= STACK_HAS_REGISTERS;

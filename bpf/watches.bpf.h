@@ -42,10 +42,10 @@ INLINE void send_minor(void *record, const __u32 size, __u64 *lost)
 
 INLINE void describe_file(struct turn_record *turn, struct task_struct *task, __u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 	struct file *file = NULL;
 
-	if (fd >= MAX_FILES || fd >= table->max_fds ||
+	if (fd >= MAX_FILES || fd >= BPF_CORE_READ(table, max_fds) ||
 	    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) || !file)
 		return;
 	turn->file_mode = BPF_CORE_READ(file, f_inode, i_mode);

@@ -12,6 +12,11 @@ ISOLATED = OUTSIDE=$(OUTSIDE) PYTHONPATH=$(CURDIR)/tests PYTHONDONTWRITEBYTECODE
 	unshare --pid --fork --kill-child --mount-proc sh -c '"$$@"; exit $$?' sh
 PYTEST = $(ISOLATED) $(PYTHON) -m pytest -q -rfER -p no:cacheprovider $(PYTEST_FLAGS)
 
+OUTSIDE_PACKAGES := prometheus chromium chromium-driver python3-selenium git man-db systemd zsh
+GUEST_PACKAGES := qemu-system-x86 busybox-static xz-utils
+ARM64_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm busybox-static
+LINT_PACKAGES := clang-format clang-tidy shellcheck node-typescript
+
 STANDINS := $(SHAPES:%=$(FIXTURES)/%/libcuda.so.1) $(FIXTURES)/nvml/libnvidia-ml.so.1
 WORKLOADS := $(patsubst tests/workloads/%.c,$(FIXTURES)/%,$(wildcard tests/workloads/*.c))
 FUZZ_SOURCES := $(filter-out %/main.c,$(wildcard tests/fuzz/*.c))
@@ -54,11 +59,14 @@ $(BUILD)/portable/census.so: tests/gpu/census.c user/inject/cupti_search.c | por
 
 gpu-kit: $(BUILD)/portable/learn_names $(BUILD)/portable/census.so
 
-.PHONY: test-arm64 fuzz soak gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
+.PHONY: all-packages test-arm64 fuzz soak gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
 fixtures: $(STANDINS) $(WORKLOADS)
 
 packages:
 	@packaging/install-packages
+
+all-packages:
+	@packaging/install-packages $(OUTSIDE_PACKAGES) $(GUEST_PACKAGES) $(ARM64_PACKAGES) $(LINT_PACKAGES)
 
 demo: packages
 	@$(MAKE) -j$$(nproc) all fixtures
@@ -69,10 +77,10 @@ test: packages
 	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) -m '$(SELECTION)' tests/e2e
 
 test-sanitized:
-	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)' SELECTION='not slow'
+	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)' SELECTION='not slow and not timing'
 
 test-outside:
-	@packaging/install-packages prometheus chromium chromium-driver python3-selenium git man-db systemd zsh
+	@packaging/install-packages $(OUTSIDE_PACKAGES)
 	tests/fetch-outside $(OUTSIDE)
 	@$(MAKE) -j$$(nproc) all fixtures $(FIXTURES)/cupti/libcupti.so.13 gpu-kit
 	@$(MAKE) dist
@@ -80,12 +88,12 @@ test-outside:
 
 GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_SLOWNESS=5 $(PYTHON) -m pytest -q -rfER --color=no \
 	-p no:cacheprovider $(PYTEST_FLAGS)
-# Emulated, all of tests/e2e takes most of an hour: GUEST_TESTS='-m "not timing and not slow" tests/e2e'.
+# Emulated, all of tests/e2e takes half an hour: GUEST_TESTS='-m "not timing and not slow" tests/e2e'.
 GUEST_TESTS ?= -m guest tests/guest tests/e2e
 GUESTS := guest-6.1 guest-6.12-preempt guest-6.12
 
 test-kernels:
-	@packaging/install-packages qemu-system-x86 busybox-static xz-utils
+	@packaging/install-packages $(GUEST_PACKAGES)
 	@$(MAKE) -j$$(nproc) all fixtures
 	for version in 6.1 6.12; do tests/guest/fetch-kernel $$version $(OUTSIDE)/linux-$$version || exit; done
 	@$(MAKE) -j$$(nproc) --output-sync $(GUESTS)
@@ -115,7 +123,7 @@ $(ARM64_STANDINS): $(ARM64)/tests/%/libcuda.so.1: $(addprefix tests/standin/,stu
 		-Wl,-soname,libcuda.so.1 -o $@ $(filter %.c,$^)
 
 test-arm64:
-	@packaging/install-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm busybox-static
+	@packaging/install-packages $(ARM64_PACKAGES)
 	tests/arm64/fetch $(OUTSIDE)/arm64
 	@$(MAKE) $(ARM64_STANDINS)
 	@$(MAKE) -j$$(nproc) portable BUILD=$(ARM64) CC=aarch64-linux-gnu-gcc SYSROOT=$(OUTSIDE)/arm64

@@ -62,10 +62,7 @@ def time_readers(path):
         "explain": ["explain"],
         "diff": ["diff", path],
         **{f"stats -r {name}": ["stats", "-f", "csv", "-r", name] for name in reports},
-        **{
-            f"export {name}": ["export", "-f", name, "-o", f"out.{name}", "--force"]
-            for name in FORMATS
-        },
+        **{f"export {name}": ["export", "-f", name, "-o", f"out.{name}"] for name in FORMATS},
     }
     return {name: timed(*command, path) for name, command in commands.items()}
 

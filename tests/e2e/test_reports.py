@@ -13,7 +13,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import GPBPF, ROOT, Process, Trace, build, environment, gpbpf, record
+from harness import (
+    GPBPF,
+    ROOT,
+    Process,
+    Recorder,
+    Trace,
+    build,
+    environment,
+    gpbpf,
+    launcher,
+    record,
+)
 from plants import workload
 
 HOSTILE = [
@@ -352,3 +363,22 @@ def test_a_trace_of_each_format_still_opens(dump):
     assert "Where the launching threads' time went" in gpbpf("explain", "old.db").stdout
     for kind in ("perfetto", "html", "flamegraph", "folded", "pprof", "nsys"):
         gpbpf("export", "-f", kind, "-o", kind, "old.db")
+
+
+def test_a_report_of_every_call_is_printed_as_it_is_read():
+    target = launcher()
+    recorder = Recorder("-p", target.pid)
+    for _ in range(5):
+        target.ask("launch 1 50000")
+    trace = recorder.stop()
+    count = trace.value("SELECT count(*) FROM calls")
+    assert count > 200000
+    both = json.loads(
+        gpbpf("stats", "-r", "api_sum,api_trace,errors", "-f", "json", trace.path).stdout
+    )
+    assert [len(rows) for rows in both.values()] == [1, count, 0]
+    assert (
+        gpbpf("stats", "-r", "cuda_api_trace", "-f", "csv", trace.path).stdout.count("\n")
+        == count + 1
+    )
+    assert gpbpf("stats", "-r", "api_trace", trace.path).stdout.count("Each CUDA call") > 1

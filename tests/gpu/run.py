@@ -17,10 +17,11 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 KIT = HERE.parent.parent / "build/portable"
-os.environ.update(GPBPF=str(KIT / "gpbpf"), PYTHONPATH=str(HERE.parent), TEST_TIMEOUT="120")
+os.environ.update(GPBPF=str(KIT / "gpbpf"), PYTHONPATH=str(HERE.parent), TEST_SLOWNESS="2")
 sys.path.insert(0, str(HERE.parent))
 
 from harness import FIXTURES, STANDIN, Process, Recorder, Target, environment, gpbpf  # noqa: E402
+from live import Server  # noqa: E402
 
 REHEARSES = "--rehearse" in sys.argv
 LIBRARIES = f"{STANDIN}:{FIXTURES}/cupti" if REHEARSES else None
@@ -167,6 +168,10 @@ def slowdowns():
         recorder = Recorder("-p", job.pid, *options)
         times[" ".join(["record", *options])] = seconds(job)
         recorder.stop().path.unlink()
+    if facts["bpf"]:
+        server = Server(driver=LIBRARIES)
+        times["serve"] = seconds(job)
+        server.stop()
     times["torch.profiler"] = seconds(job, "profile")
     job.finish()
     times["bare CUPTI"] = seconds(start_job(models, CUDA_INJECTION64_PATH=KIT / "census.so"))

@@ -52,6 +52,8 @@ def test_sample_all_takes_strangers_kernel_threads_and_exiting_tasks():
 def test_capabilities_and_no_root_at_each_paranoid_level(level, public_folder, has_multi_links):
     setting = Path("/proc/sys/kernel/perf_event_paranoid")
     former = setting.read_text()
+    if not has_multi_links and level != 3:
+        pytest.skip("tracefs needs CAP_SYS_ADMIN, which is above every level")
     needed = ENOUGH if has_multi_links else [*ENOUGH, "CAP_SYS_ADMIN", "CAP_DAC_OVERRIDE"]
     target = Target("k = function('_Z1kv'); pause(); launch(k, 5); pause()")
     setting.write_text(str(level))

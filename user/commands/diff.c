@@ -40,13 +40,10 @@ static int run_diff(char **arguments, GError **error)
 	job__warn(before);
 	job__warn(after);
 
-	g_autoptr(GPtrArray) tables = g_ptr_array_new();
-
-	g_ptr_array_add(tables, table);
 	if (!table__rows(table) && format == FORMAT_TABLE)
 		printf("Nothing changed by more than %g%%.\n", threshold);
 	else
-		render__tables(stdout, tables, format);
+		render__table(&(struct renderer){ stdout, format, 1 }, table, true);
 	return table__rows(table) ? EXIT_CHANGED : EXIT_SUCCESS;
 }
 

@@ -35,6 +35,28 @@ static GStrv default_reports(struct job *job)
 	return g_strv_builder_end(names);
 }
 
+/* Tables wait until the trace is closed, so that a slow reader holds up no recorder, if they can.
+ */
+struct printer {
+	struct renderer renderer;
+	GPtrArray *waiting;
+};
+
+static void print_waiting(struct printer *printer)
+{
+	for (guint i = 0; i < printer->waiting->len; i++)
+		render__table(&printer->renderer, printer->waiting->pdata[i], true);
+	g_ptr_array_set_size(printer->waiting, 0);
+}
+
+static void print_part(void *context, const struct table *part)
+{
+	struct printer *printer = context;
+
+	print_waiting(printer);
+	render__table(&printer->renderer, part, false);
+}
+
 static int run_stats(char **arguments, GError **error)
 {
 
@@ -67,16 +89,19 @@ static int run_stats(char **arguments, GError **error)
 
 	g_auto(GStrv) names = report_lists ? option__items(report_lists) : default_reports(job);
 	g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func((GDestroyNotify)table__free);
+	struct printer printer = { { stdout, format, g_strv_length(names) }, tables };
 
-	for (char **name = names; *name; name++) {
-		g_ptr_array_add(tables, reports__run(*name, job, error));
-		if (*error)
+	for (char **name = *names ? names : (char *[]){ "", NULL }; *name; name++) {
+		struct table *table = reports__run(
+			*name, job, &(struct part_taker){ print_part, &printer }, error);
+
+		if (!table)
 			return EXIT_FAILURE;
+		g_ptr_array_add(tables, table);
 	}
 	job__warn(job);
-	/* A slow reader of our output must not hold up a recorder that is still writing. */
 	g_clear_pointer(&job, job__free);
-	render__tables(stdout, tables, format);
+	print_waiting(&printer);
 	return EXIT_SUCCESS;
 }
 

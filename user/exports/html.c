@@ -203,7 +203,7 @@ bool export_html(const struct export_request *request, GError **error)
 	add_table(page, explanation__stall_table(explanation));
 	add_flame_graphs(page, request->job);
 	for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
-		add_table(page, reports__run(reports[i], request->job, NULL));
+		add_table(page, reports__run(reports[i], request->job, NULL, NULL));
 	fprintf(request->out, "%s<script>\n%s</script>\n</html>\n", page->str, flame_graph_script);
 	return true;
 }

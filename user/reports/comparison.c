@@ -1,6 +1,7 @@
 #include "user/reports/comparison.h"
 
 #include "user/reports/report.h"
+#include "user/reports/state_totals.h"
 
 #include <math.h>
 
@@ -49,14 +50,15 @@ static GHashTable *fold_names(GHashTable *groups)
 	GHashTable *folded = groups__new();
 
 	FOR_EACH_VALUE(struct group, group, groups) {
-		const char *pid =
-			strstr(group->name, REASON_RIVAL) ? strrchr(group->name, '(') : NULL;
+		/* A wait goes by its reason, if it has one. */
+		const char *whole =
+			strchr(group->name, '\t') ? strchr(group->name, '\t') + 1 : group->name;
+		const char *pid = strstr(whole, REASON_RIVAL) ? strrchr(whole, '(') : NULL;
 		g_autofree char *name =
-			g_str_has_prefix(group->name, "(unnamed") ? g_strdup("(unnamed kernels)")
-			: g_str_has_prefix(group->name, "(opaque")
+			g_str_has_prefix(whole, "(unnamed") ? g_strdup("(unnamed kernels)")
+			: g_str_has_prefix(whole, "(opaque")
 				? g_strdup("(opaque graphs)")
-				: g_strndup(group->name, pid ? (size_t)(pid - group->name)
-		                                             : strlen(group->name));
+				: g_strndup(whole, pid ? (size_t)(pid - whole) : strlen(whole));
 		struct group *into = groups__get(folded, g_strchomp(name));
 
 		into->calls += group->calls - group->captured + group->replayed;
@@ -72,16 +74,12 @@ static struct side measure(struct job *job)
 	g_autoptr(GHashTable) gpu_work =
 		report__group(job, "SELECT demangled, end_ns - start_ns FROM gpu_activity LEFT "
 	                           "JOIN name ON name.id = name WHERE selected(process, start_ns)");
-	g_autoptr(GHashTable) waits = report__group(
-		job,
-		"SELECT coalesce(text, 'runnable'), duration_ns FROM thread_state CROSS JOIN "
-		"thread ON thread.id = thread LEFT JOIN label ON label.id = reason WHERE state AND "
-		"selected(process, start_ns) AND thread IN (SELECT DISTINCT thread FROM call)");
+	AUTO(state_totals) *states = state_totals__read(job, true);
 
 	side.groups[KERNELS] = fold_names(job__call_groups(job)->kernels);
 	side.groups[GPU_WORK] = fold_names(gpu_work);
 	side.groups[CALLS] = fold_names(job__call_groups(job)->apis);
-	side.groups[WAITS] = fold_names(waits);
+	side.groups[WAITS] = fold_names(states->waits);
 	return side;
 }
 

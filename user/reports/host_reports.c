@@ -1,6 +1,7 @@
 /* Reports on the host's side: ranges, thread states and CPU samples. */
 #include "user/reports/profile.h"
 #include "user/reports/report.h"
+#include "user/reports/state_totals.h"
 
 enum {
 	SHOWN_PER_MILLE = 5, /* of the samples, for a row in the tree */
@@ -93,15 +94,40 @@ static void fill_snapshots(const struct report *report, struct job *job, struct 
 	}
 }
 
+static void fill_threads(const struct report *report, struct job *job, struct table *table)
+{
+	AUTO(state_totals) *totals = state_totals__read(job, false);
+	bool has_hosts = report__add_host_column(job, table);
+
+	for (guint i = 0; i < totals->threads->len; i++) {
+		const struct thread_totals *thread = totals->threads->pdata[i];
+
+		if (!(thread->turns || thread->time_ns[STATE_RUNNABLE] ||
+		      thread->time_ns[STATE_BLOCKED]))
+			continue;
+		if (has_hosts)
+			table__text(table, thread->node->host);
+		table__number(table, thread->pid);
+		table__number(table, thread->tid);
+		for (int state = STATE_RUNNING; state <= STATE_BLOCKED; state++)
+			table__number(table, thread->time_ns[state]);
+		table__number(table, thread->turns);
+		table__text(table, thread->name);
+	}
+	table__sort(table, 2 + has_hosts, true);
+}
+
+static void fill_waits(const struct report *report, struct job *job, struct table *table)
+{
+	AUTO(state_totals) *totals = state_totals__read(job, false);
+
+	report__summarise(totals->waits, table);
+}
+
 #define FROM_RANGES(kind)                                                                          \
 	" FROM range CROSS JOIN thread ON thread.id = thread LEFT JOIN label ON label.id = "       \
 	"range.name"                                                                               \
 	" WHERE kind = " kind " AND selected(process, start_ns)"
-#define CLIPPED "max(min(start_ns + duration_ns, :to) - max(start_ns, :from), 0)"
-#define FROM_STATES                                                                                \
-	" FROM thread_state CROSS JOIN thread ON thread.id = thread"                               \
-	" WHERE start_ns < :to AND start_ns + duration_ns > :from AND selected(process, "          \
-	"max(start_ns, :from))"
 
 /* clang-format off */
 const struct report host_reports[] = {
@@ -149,17 +175,12 @@ const struct report host_reports[] = {
 			{ "Turns", COLUMN_COUNT, COLUMN_MINOR },
 			{ "Name" }, { 0 },
 		},
-		.sql = "SELECT pid, tid, total(iif(state = 0, " CLIPPED ", 0)), total(iif(state = 1, " CLIPPED ", 0)),"
-		" total(iif(state = 2, " CLIPPED ", 0)), sum(state = 0), name" FROM_STATES
-		" GROUP BY thread ORDER BY 3 DESC",
+		fill_threads,
 	},
 	{
 		"wait_sum", NULL, "Time off the CPU, by reason, over all threads",
 		(const struct column[]){ TIME_SUMMARY_COLUMNS("Count"), { "State" }, { "Reason" }, { 0 } },
-		report__fill_summary,
-		"SELECT iif(state = 1, 'runnable', 'blocked')"
-		" || coalesce(char(9) || (SELECT text FROM label WHERE id = reason), ''), " CLIPPED
-		FROM_STATES " AND state",
+		fill_waits,
 	},
 	{
 		"cpu_bottom_up", NULL, "CPU samples, by the function that ran",

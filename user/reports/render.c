@@ -12,6 +12,15 @@ static const double BYTES_PER_MB = 1e6;
 /* A spreadsheet would run a cell that starts like a formula. */
 static void print_csv_text(FILE *out, const char *text)
 {
+	const char *end = text;
+
+	while (g_ascii_isalnum(*end) || *end == '_')
+		end++;
+	if (!*end) {
+		fputs(text, out);
+		return;
+	}
+
 	g_autofree char *printable = text__printable(text);
 	g_autoptr(GString) field = g_string_new(printable);
 	char first = printable[strspn(printable, " ")];
@@ -36,11 +45,11 @@ static void print_csv_cell(FILE *out, const struct column *column, const struct 
 		fprintf(out, "%" PRId64, cell->number);
 }
 
-static void print_csv(FILE *out, const struct table *table)
+static void print_csv(FILE *out, const struct table *table, bool is_first_part)
 {
 	unsigned int columns = table->columns->len;
 
-	for (unsigned int i = 0; i < columns; i++) {
+	for (unsigned int i = 0; i < columns && is_first_part; i++) {
 		print_csv_text(out, table__column(table, i)->header);
 		fputc(i + 1 < columns ? ',' : '\n', out);
 	}
@@ -97,38 +106,46 @@ void render__json_line(FILE *out, json_t *value)
 }
 
 /* Row by row, since a table can be far larger as a tree of objects. */
-static void print_json(FILE *out, const struct table *table)
+static void print_json(FILE *out, const struct table *table, bool is_first_part, bool is_last_part)
 {
-	fputc('[', out);
+	fputs(is_first_part ? "[" : "", out);
 	for (unsigned int row = 0; row < table__rows(table); row++) {
 		json_t *object = render__json_row(table, row);
+		char line[1024];
+		size_t length = json_dumpb(object, line, sizeof(line), JSON_FLAGS);
 
-		fputs(row ? ",\n  " : "\n  ", out);
-		json_dumpf(object, out, JSON_FLAGS);
+		fputs(row || !is_first_part ? ",\n  " : "\n  ", out);
+		/* Jansson writes to a file a token at a time. */
+		if (length <= sizeof(line))
+			fwrite(line, 1, length, out);
+		else
+			json_dumpf(object, out, JSON_FLAGS);
 		json_decref(object);
 	}
-	fputs("\n]", out);
+	fputs(is_last_part ? "\n]" : "", out);
 }
 
-void render__tables(FILE *out, const GPtrArray *tables, enum format format)
+void render__table(struct renderer *renderer, const struct table *table, bool is_last_part)
 {
-	bool is_object = format == FORMAT_JSON && tables->len != 1;
+	FILE *out = renderer->out;
+	enum format format = renderer->format;
+	bool is_object = format == FORMAT_JSON && renderer->tables != 1;
+	bool is_first_part = !renderer->is_within_table;
 
-	fputs(is_object ? "{" : "", out);
-	for (guint i = 0; i < tables->len; i++) {
-		const struct table *table = tables->pdata[i];
-
-		fputs(!i ? "" : is_object ? ",\n" : "\n", out);
-		if (is_object)
-			fprintf(out, "\"%s\": ", table->name);
-		if (format == FORMAT_TABLE)
-			render__aligned(out, table);
-		else if (format == FORMAT_CSV)
-			print_csv(out, table);
-		else
-			print_json(out, table);
-		if (format != FORMAT_TABLE && table->note)
-			say("%s", table->note);
-	}
-	fputs(is_object ? "}\n" : format == FORMAT_JSON ? "\n" : "", out);
+	if (is_first_part && is_object)
+		fprintf(out, "%s\"%s\": ", renderer->finished_tables ? ",\n" : "{", table->name);
+	else if (is_first_part ? renderer->finished_tables : format == FORMAT_TABLE)
+		fputc('\n', out);
+	if (format == FORMAT_TABLE)
+		render__aligned(out, table);
+	else if (format == FORMAT_CSV)
+		print_csv(out, table, is_first_part);
+	else
+		print_json(out, table, is_first_part, is_last_part);
+	if (format != FORMAT_TABLE && table->note)
+		say("%s", table->note);
+	renderer->is_within_table = !is_last_part;
+	renderer->finished_tables += is_last_part;
+	if (format == FORMAT_JSON && renderer->finished_tables == renderer->tables)
+		fputs(is_object ? "}\n" : "\n", out);
 }

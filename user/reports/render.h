@@ -13,8 +13,18 @@ enum format {
 
 extern const char *const format_names[];
 
-/* In JSON one table is an array of rows, and several are an object of such arrays. */
-void render__tables(FILE *out, const GPtrArray *tables, enum format format);
+/* Set the first three. In JSON one table is an array of rows, and several are an object of those.
+ */
+struct renderer {
+	FILE *out;
+	enum format format;
+	unsigned int tables;
+	unsigned int finished_tables;
+	bool is_within_table;
+};
+
+/* A table, or one part of it after another. */
+void render__table(struct renderer *renderer, const struct table *table, bool is_last_part);
 
 /* For people: human units, and no wider than the terminal. */
 void render__aligned(FILE *out, const struct table *table);

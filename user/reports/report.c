@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+enum {
+	CELLS_PER_PART = 1 << 20
+};
+
 GPtrArray *reports__all(void)
 {
 	const struct report *const lists[] = { call_reports, gpu_reports, host_reports,
@@ -14,40 +18,84 @@ GPtrArray *reports__all(void)
 	return all;
 }
 
-static struct table *run(const struct report *report, bool as_nsys, struct job *job, GError **error)
+static void add_row(struct table *table, const struct column *columns, const struct row *row)
 {
+	for (int i = 0; columns[i].header; i++) {
+		if (columns[i].kind == COLUMN_TEXT)
+			table__text(table, row__text(row, i));
+		else if (column__is_real(&columns[i]))
+			table__real(table, row__number(row, i) == NONE
+			                           ? NAN
+			                           : sqlite3_column_double(row->statement, i));
+		else
+			table__number(table, row__number(row, i));
+	}
+}
+
+bool report__add_host_column(const struct job *job, struct table *table)
+{
+	if (job->nodes->len > 1)
+		g_array_prepend_vals(table->columns, &(struct column){ "Host" }, 1);
+	return job->nodes->len > 1;
+}
+
+static void fill_rows(const struct report *report, struct job *job, struct table *table,
+                      bool has_hosts, const struct part_taker *taker)
+{
+	FOR_EACH_NODE(node, job) {
+		FOR_EACH_ROW(row, node->trace, report->sql) {
+			if (taker && table->cells->len >= CELLS_PER_PART) {
+				taker->take(taker->context, table);
+				table__keep_rows(table, 0);
+			}
+			if (has_hosts)
+				table__text(table, node->host);
+			add_row(table, report->columns, row);
+		}
+	}
+}
+
+void report__fill_rows(const struct report *report, struct job *job, struct table *table)
+{
+	fill_rows(report, job, table, report__add_host_column(job, table), NULL);
+}
+
+static struct table *run(const struct report *report, const char *name, struct job *job,
+                         const struct part_taker *taker, GError **error)
+{
+	bool as_nsys = strcmp(name, report->name) != 0;
+
 	if (report->needs == NEEDS_GPU_TIMES && !job__has(job, "SELECT 1 FROM gpu_activity")) {
 		fail(error, "the trace has no GPU times: record with --gpu-times to get them, or "
 		            "see the launches and their host time with -r launch_sum");
 		return NULL;
 	}
 
-	AUTO(table) *table = table__new(report->name, report->title, report->columns);
+	AUTO(table) *table = table__new(name, report->title, report->columns);
 
-	(report->fill ?: report__fill_rows)(report, job, table);
+	if (report->fill)
+		report->fill(report, job, table);
+	else
+		fill_rows(report, job, table, !as_nsys && report__add_host_column(job, table),
+		          taker);
 	for (guint i = table->columns->len; as_nsys && i--;)
 		if (table__column(table, i)->flags & COLUMN_NOT_NSYS)
 			table__drop_column(table, i);
 	return job__check(job, error) ? g_steal_pointer(&table) : NULL;
 }
 
-struct table *reports__run(const char *name, struct job *job, GError **error)
+struct table *reports__run(const char *name, struct job *job, const struct part_taker *taker,
+                           GError **error)
 {
 	g_autoptr(GPtrArray) all = reports__all();
 
 	for (guint i = 0; i < all->len; i++) {
 		const struct report *report = all->pdata[i];
 		g_auto(GStrv) nsys_names = g_strsplit(report->nsys_names ?: "", " ", -1);
-		bool as_nsys = g_strv_contains((const char *const *)nsys_names, name);
 
-		if (!as_nsys && strcmp(report->name, name) != 0)
-			continue;
-
-		struct table *table = run(report, as_nsys, job, error);
-
-		if (table)
-			table->name = g_string_chunk_insert(table->texts, name);
-		return table;
+		if (!strcmp(report->name, name) ||
+		    g_strv_contains((const char *const *)nsys_names, name))
+			return run(report, name, job, taker, error);
 	}
 	fail(error, "there is no report '%s': gpbpf stats --list names them", name);
 	return NULL;
@@ -117,34 +165,4 @@ void report__fill_summary(const struct report *report, struct job *job, struct t
 	g_autoptr(GHashTable) groups = report__group(job, report->sql);
 
 	report__summarise(groups, table);
-}
-
-static void add_row(struct table *table, const struct column *columns, const struct row *row)
-{
-	for (int i = 0; columns[i].header; i++) {
-		if (columns[i].kind == COLUMN_TEXT)
-			table__text(table, row__text(row, i));
-		else if (column__is_real(&columns[i]))
-			table__real(table, row__number(row, i) == NONE
-			                           ? NAN
-			                           : sqlite3_column_double(row->statement, i));
-		else
-			table__number(table, row__number(row, i));
-	}
-}
-
-void report__fill_rows(const struct report *report, struct job *job, struct table *table)
-{
-	bool has_hosts = job->nodes->len > 1;
-
-	if (has_hosts)
-		g_array_prepend_vals(table->columns,
-		                     &(struct column){ "Host", COLUMN_TEXT, COLUMN_NOT_NSYS }, 1);
-	FOR_EACH_NODE(node, job) {
-		FOR_EACH_ROW(row, node->trace, report->sql) {
-			if (has_hosts)
-				table__text(table, node->host);
-			add_row(table, report->columns, row);
-		}
-	}
 }

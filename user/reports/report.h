@@ -27,7 +27,15 @@ extern const struct report call_reports[], gpu_reports[], host_reports[], proces
 /* Of const struct report. */
 GPtrArray *reports__all(void);
 
-struct table *reports__run(const char *name, struct job *job, GError **error);
+/* Takes the rows so far of a report that can be too long to hold. */
+struct part_taker {
+	void (*take)(void *context, const struct table *part);
+	void *context;
+};
+
+/* Gives the whole table, or with a `taker` its last part. `name` must outlive it. */
+struct table *reports__run(const char *name, struct job *job, const struct part_taker *taker,
+                           GError **error);
 
 #define STATISTICS_COLUMNS(unit, kind)                                                             \
 	{ "Avg (" unit ")", kind }, { "Med (" unit ")", kind, COLUMN_MINOR },                      \
@@ -53,6 +61,9 @@ GHashTable *report__group(struct job *job, const char *sql);
 
 /* A `fill` for a report whose `sql` gives names and durations. */
 void report__fill_summary(const struct report *report, struct job *job, struct table *table);
+
+/* In front, if there are several. */
+bool report__add_host_column(const struct job *job, struct table *table);
 
 /* A `fill` that adds the rows of `sql`, with the host in front if there are several. */
 void report__fill_rows(const struct report *report, struct job *job, struct table *table);
