@@ -52,7 +52,8 @@ CAUSES = {
     """,
     "gil_wait": """
         forever(lambda: sum(range(1000)))
-        def culprit(): launch(f, 100)
+        def culprit():
+            for _ in range(6): time.sleep(0.0001)  # each time, the other thread takes the GIL
         train(culprit)
     """,
     "python_gc": """

@@ -59,7 +59,7 @@ $(BUILD)/portable/census.so: tests/gpu/census.c user/inject/cupti_search.c | por
 
 gpu-kit: $(BUILD)/portable/learn_names $(BUILD)/portable/census.so
 
-.PHONY: all-packages test-arm64 fuzz soak gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
+.PHONY: run-linters all-packages test-arm64 fuzz soak gpu-kit test-kernels packages fixtures demo test test-sanitized test-outside bench lint
 fixtures: $(STANDINS) $(WORKLOADS)
 
 packages:
@@ -141,6 +141,12 @@ C_FILES = $(shell find bpf tests uprobes user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell grep -rlI '^\#!/bin/sh' .ci bpf packaging tests)
 
 lint: $(GENERATED)
+	@packaging/install-packages $(LINT_PACKAGES)
+	tests/fetch-outside $(OUTSIDE)
+	@$(MAKE) run-linters
+
+# Apart, so that make looks for CUPTI's headers after they have been fetched.
+run-linters:
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
 		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(SOURCE_FLAGS) $(CUDA_HEADERS) -fno-caret-diagnostics

@@ -2,6 +2,10 @@
 
 #include <glib.h>
 
+enum {
+	RESERVED_NUMBERS = 1536
+};
+
 struct apis {
 	GHashTable *by_symbol;
 	_Atomic unsigned int count; /* another thread may look one up meanwhile */
@@ -29,7 +33,8 @@ void apis__free(struct apis *apis)
 
 static struct api *add(struct apis *apis, const char *symbol, struct variant variant)
 {
-	if (apis->count == SITE_MAX_APIS)
+	/* A file full of made-up exports must not take the numbers that the real ones need. */
+	if (apis->count >= (variant.export ? SITE_MAX_APIS : SITE_MAX_APIS - RESERVED_NUMBERS))
 		return NULL;
 
 	struct tally_spec tally = variant__tally_spec(&variant);

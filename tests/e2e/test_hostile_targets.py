@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from harness import (
     python,
     record,
     resident_mib,
+    wait_until,
 )
 from live import Server
 
@@ -68,6 +70,28 @@ def test_damaged_huge_and_shrinking_drivers_harm_nothing():
     assert max(resident_mib(recorder.pid), resident_mib(server.pid)) < 1000
     assert recorder.stop().counts("kernel") == {"_Z1kv": 3}
     server.stop()
+
+
+def test_made_up_drivers_cannot_blind_a_server_to_the_real_one():
+    server = Server("--budget", "100%", driver=None)
+    for number in range(3):
+        os.mkdir(f"fake{number}")
+        exports = "".join(
+            f".globl cuX{number}_{i}\n.type cuX{number}_{i}, @function\ncuX{number}_{i}: ret\n.size cuX{number}_{i}, 1\n"
+            for i in range(2000)
+        )
+        subprocess.run(
+            ["cc", "-shared", "-nostdlib", "-xassembler", "-", "-o", f"fake{number}/libcuda.so.1"],
+            input=exports,
+            text=True,
+            check=True,
+        )
+        Target("cu.load(); pause()", Path(f"fake{number}").resolve())
+    target = Target("cu.Init(0); pause(); launch(function('k'), 3); pause()")
+    wait_until(lambda: server.scrape()("drivers") and target.pid in server.scrape().pids())
+    time.sleep(0.2)
+    target.ask()
+    assert server.scrape()("calls_total", pid=target.pid, kind="launch") == 3
 
 
 def test_pipes_devices_and_loops_in_the_library_path_are_not_opened():

@@ -358,7 +358,7 @@ def test_diff_compares_rates_and_times_whatever_the_length():
 def test_a_trace_of_each_format_still_opens(dump):
     subprocess.run(["sqlite3", "old.db"], input=dump.read_bytes(), check=True)
     launches = Trace("old.db").report("launch_sum")
-    assert sum(row["Launches"] for row in launches) == 17
+    assert sum(row["Launches"] for row in launches) == 16 + 5 * 2  # and by the graph
     assert "scale(float*, int)" in gpbpf("stats", "old.db").stdout
     assert "Where the launching threads' time went" in gpbpf("explain", "old.db").stdout
     for kind in ("perfetto", "html", "flamegraph", "folded", "pprof", "nsys"):

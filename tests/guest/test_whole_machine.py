@@ -66,8 +66,12 @@ def test_capabilities_and_no_root_at_each_paranoid_level(level, public_folder, h
         trace = recorder.stop()
     finally:
         setting.write_text(former)
-    assert trace.counts("kernel") == {"_Z1kv": 5}
-    said = dict(trace.rows("SELECT code, message FROM diagnostics WHERE severity = 'warning'"))
+    assert trace.counts("pid") == {target.pid: 5}
+    said = dict(
+        trace.rows(
+            "SELECT code, message FROM diagnostics WHERE code GLOB 'no_*' OR code GLOB 'few_*'"
+        )
+    )
     assert set(said) == (
         {"no_mmap_watch", "no_samples"} if level > 2 and has_multi_links else set()
     )

@@ -3,11 +3,10 @@
 #include "user/capture/coverage.h"
 #include "user/capture/host.h"
 #include "user/capture/library_search.h"
+#include "user/capture/losses.h"
 #include "user/capture/requirements.h"
 
 #include <poll.h>
-
-#define FELL_BEHIND ": the recorder fell behind"
 
 enum {
 	READ_INTERVAL_MS = 25,
@@ -20,7 +19,6 @@ enum {
 	SNAPSHOT_WAIT_MS = 250,
 	LAST_GPU_TIMES_WAIT_MS = 250,
 	UNWINDING_WAIT_MS = 3000,
-	KINDS_OF_LOSS = 7,
 };
 
 struct capture {
@@ -38,8 +36,7 @@ struct capture {
 	uint64_t known_lost_alerts;
 	int64_t alerts_read_ns;
 	int64_t mappings_read_ns;
-	int64_t losses_reported_ns;
-	uint64_t reported_losses[KINDS_OF_LOSS];
+	struct losses losses;
 };
 
 static int on_alert(void *context, void *record, size_t size)
@@ -282,7 +279,7 @@ static void work_for(struct capture *capture, int limit_ms, bool (*only_while)(c
 	} while (now_ns() < deadline_ns && (!only_while || only_while(capture->host)));
 }
 
-void capture__snapshot(struct capture *capture, const char *moment)
+static void take_snapshot(struct capture *capture, const char *moment)
 {
 	if (!model__counts(capture->model).processes)
 		return;
@@ -309,44 +306,12 @@ void capture__start(struct capture *capture, struct model *model)
 	kernel->is_lingering = capture->options->interests.gpu_times;
 	host__start(capture->host);
 	if (!capture->options->command)
-		capture__snapshot(capture, "start");
+		take_snapshot(capture, "start");
 }
 
 void capture__report_losses(struct capture *capture)
 {
-	const struct gpbpf__bss *counts = capture->programs->skeleton->bss;
-	const struct {
-		uint64_t total;
-		const char *code, *message;
-	} losses[KINDS_OF_LOSS] = {
-		{ counts->lost_results, "lost_results",
-		  "calls failed but are recorded as successes" FELL_BEHIND },
-		{ counts->lost_process_records, "lost_records",
-		  "forks, execs or exits are missing" FELL_BEHIND },
-		{ counts->lost_library_calls, "lost_ranges",
-		  "NVTX, NCCL or --probe events, or batches of GPU times, are "
-		  "missing" FELL_BEHIND },
-		{ counts->lost_syscalls, "lost_syscalls", "system calls are missing" FELL_BEHIND },
-		{ counts->lost_turns, "lost_states",
-		  "turns on the CPU are missing from the thread states" FELL_BEHIND },
-		{ counts->lost_stacks, "lost_stacks", "stacks or samples are missing" FELL_BEHIND },
-		{ counts->refused_processes, "too_many_processes",
-		  "times a process was not traced: the limit is 65,536 at once" },
-	};
-	int64_t since_ns = capture->losses_reported_ns ?: model__start_ns(capture->model);
-
-	capture->losses_reported_ns = now_ns();
-	for (size_t i = 0; i < KINDS_OF_LOSS; i++) {
-		int64_t count = (int64_t)(losses[i].total - capture->reported_losses[i]);
-
-		if (count)
-			model__diagnose(capture->model,
-			                (struct diagnosis){ SEVERITY_WARNING, losses[i].code, 0,
-			                                    count, since_ns,
-			                                    capture->losses_reported_ns },
-			                "%" PRId64 " %s", count, losses[i].message);
-		capture->reported_losses[i] = losses[i].total;
-	}
+	losses__report(&capture->losses, capture->programs, capture->model);
 }
 
 static void read_all(struct capture *capture)
@@ -375,7 +340,7 @@ void capture__check_stalls(struct capture *capture)
 
 int64_t capture__take_stock(struct capture *capture)
 {
-	capture__snapshot(capture, "end");
+	take_snapshot(capture, "end");
 	host__await_stacks(capture->host);
 	work_for(capture, UNWINDING_WAIT_MS, host__owes_stacks);
 
@@ -399,7 +364,7 @@ void capture__stop(struct capture *capture)
 {
 	struct gpbpf__bss *kernel = capture->programs->skeleton->bss;
 
-	capture__snapshot(capture, "end");
+	take_snapshot(capture, "end");
 	kernel->recording = false;
 
 	int64_t end_ns = now_ns();

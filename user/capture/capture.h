@@ -31,8 +31,6 @@ void capture__start(struct capture *capture, struct model *model);
  */
 void capture__work(struct capture *capture, int fd, bool take_records);
 
-/* Of every thread. `moment` must last. */
-void capture__snapshot(struct capture *capture, const char *moment);
 /* These three are for a flight recorder. This one tells the model of losses since the last time. */
 void capture__report_losses(struct capture *capture);
 void capture__check_stalls(struct capture *capture);

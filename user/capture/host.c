@@ -27,6 +27,7 @@ struct host {
 	struct sampler *sampler, *snapshot_sampler;
 	struct onlooker *onlooker;
 	bool has_unwatched_threads;
+	bool has_warned_of_descriptors;
 	int64_t stacks_awaited_ns, stacks_taken_ns;
 };
 
@@ -149,10 +150,21 @@ static void take_stacks(struct host *host, struct model *model)
 	}
 }
 
+static void warn_of_descriptors(struct host *host)
+{
+	if (host->has_warned_of_descriptors || !address_spaces__have_run_out(host->spaces))
+		return;
+	host->has_warned_of_descriptors = true;
+	notes__add(host->notes, (struct note){ NOTE_WARNING, "few_descriptors" },
+	           "the job runs code from more files than we may open, so some stacks are "
+	           "cut off and some libraries unprobed: raise ulimit -Hn");
+}
+
 void host__settle(struct host *host, struct model *model, int64_t time_ns)
 {
 	watch_threads(host);
 	mappings__settle(host->mappings, time_ns);
+	warn_of_descriptors(host);
 	inspector__work(host->inspector);
 	stack_reader__advance(host->stacks, time_ns);
 	take_stacks(host, model);
@@ -228,10 +240,6 @@ void host__stop(struct host *host)
 	g_clear_pointer(&host->onlooker, onlooker__free);
 	programs__visit_tasks(host->programs->skeleton->progs.end_turns);
 	libraries__report(host->libraries);
-	if (address_spaces__have_run_out(host->spaces))
-		notes__add(host->notes, (struct note){ NOTE_WARNING, "few_descriptors" },
-		           "the job runs code from more files than we may open, so some stacks are "
-		           "cut off and some libraries unprobed: raise ulimit -Hn");
 }
 
 void host__finish(struct host *host, struct model *model)

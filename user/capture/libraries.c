@@ -118,8 +118,13 @@ int64_t libraries__attach(struct libraries *libraries, int fd, const char *path,
 	struct library *library = g_hash_table_lookup(libraries->by_inode, KEY(inode));
 	g_autoptr(GError) error = NULL;
 
-	if (library || !inode || g_hash_table_size(libraries->by_inode) == MAX_LIBRARIES)
+	if (library || !inode)
 		return library ? library->attached_ns : 0;
+	if (g_hash_table_size(libraries->by_inode) == MAX_LIBRARIES) {
+		notes__add(libraries->notes, (struct note){ NOTE_WARNING, "attach_failed" },
+		           "%s is not probed: the limit is %d libraries", path, MAX_LIBRARIES);
+		return 0;
+	}
 	library = g_new0(struct library, 1);
 	library->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	library->set = probe_set__new(libraries->programs, library->fd);

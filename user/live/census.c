@@ -1,8 +1,8 @@
 #include "user/live/census.h"
 
-#include "uprobes/results.h"
 #include "user/base/procfs.h"
 #include "user/capture/cgroup_search.h"
+#include "user/live/gpus.h"
 #include "user/live/thread_times.h"
 #include "user/model/identity.h"
 
@@ -14,26 +14,12 @@ enum {
 	GPU_READING_INTERVAL_MS = 1000,
 	SETTLING_S = 5, /* in which a process may still rename itself, or be moved to its cgroup */
 	SWEEP_ENTRIES = 4096,
-	MAX_ERRORS = 256, /* kinds, for each process and for the machine */
 };
 
 const char *const family_names[FAMILIES] = { "launch", "graph_launch", "copy",
 	                                     "sync",   "memory",       "lookup" };
 const char *const direction_names[DIRECTIONS] = { "unknown", "host_to_device", "device_to_host",
 	                                          "device_to_device" };
-
-static void error_count__clear(void *error)
-{
-	g_free(((struct error_count *)error)->api);
-}
-
-static GArray *errors__new(void)
-{
-	GArray *errors = ARRAY_OF(struct error_count);
-
-	g_array_set_clear_func(errors, error_count__clear);
-	return errors;
-}
 
 static void live_process__free(struct live_process *process)
 {
@@ -196,6 +182,12 @@ static void take_process(void *context, pid_t pid, const struct process_totals *
 		census->calls[family] += (double)totals->calls[family] / EXACT_WEIGHT;
 }
 
+static int oldest_first(const void *left, const void *right)
+{
+	return compare_numbers(&(*(struct live_process *const *)left)->identity.id,
+	                       &(*(struct live_process *const *)right)->identity.id);
+}
+
 static void take_processes(struct census *census)
 {
 	double former[FAMILIES];
@@ -208,6 +200,7 @@ static void take_processes(struct census *census)
 		census->calls[family] = (double)census->machine.ended_calls[family] / EXACT_WEIGHT;
 	}
 	totals__visit_processes(pacer__programs(census->pacer), take_process, census);
+	g_ptr_array_sort(census->processes, oldest_first);
 	for (int family = 0; family < FAMILIES; family++)
 		census->calls[family] = fmax(census->calls[family], former[family]);
 	for (guint i = census->processes->len; i--;) {
@@ -220,30 +213,6 @@ static void take_processes(struct census *census)
 			g_hash_table_remove(census->by_id, KEY(process->identity.id));
 		}
 	}
-}
-
-/* The variants of an export count as one. Gives the number of errors that are not routine. */
-static int64_t add_error(const struct census *census, GArray *errors, const struct tally_key *key,
-                         uint64_t tally)
-{
-	const char *symbol = apis__get(census->apis, key->detail)->symbol;
-	const struct result *result = results__look_up((int)key->subject);
-	struct error_count error = { exports__folded_name(symbol), (int)key->subject,
-		                     result ? result->name : NULL,
-		                     results__is_routine(symbol, (int)key->subject),
-		                     (int64_t)(tally / EXACT_WEIGHT) };
-	struct error_count *same = NULL;
-
-	FOR_EACH_ITEM(struct error_count, known, errors)
-		if (known->result == error.result && !strcmp(known->api, error.api))
-			same = known;
-	if (same)
-		same->count += error.count;
-	if (same || errors->len == MAX_ERRORS)
-		g_free(error.api);
-	else
-		g_array_append_val(errors, error);
-	return error.is_routine ? 0 : error.count;
 }
 
 static bool is_of_living(void *context, const struct tally_key *key, uint64_t value)
@@ -260,13 +229,13 @@ static bool take_tally(void *context, const struct tally_key *key, uint64_t tall
 	struct live_process *process = g_hash_table_lookup(census->by_id, KEY(key->process));
 
 	if (key->process == WHOLE_MACHINE)
-		add_error(census, census->errors, key, tally);
+		errors__add(census->errors, census->apis, key, tally);
 	else if (!process)
 		return is_of_living(census, key, tally);
 	else if (key->kind == TALLY_OF_KERNEL)
 		return ranking__take(process->ranking, key, tally, process->totals.epoch);
 	else
-		process->serious_errors += add_error(census, process->errors, key, tally);
+		process->serious_errors += errors__add(process->errors, census->apis, key, tally);
 	return true;
 }
 
@@ -311,50 +280,6 @@ static void take_threads(struct census *census)
 	}
 }
 
-/* Inside a container, some drivers give the host's PIDs and some the container's. */
-static void find_gpus_of(const struct census *census, struct live_process *process,
-                         const GArray *users)
-{
-	const pid_t pids[] = { (pid_t)process->totals.host_pid, (pid_t)process->identity.pid };
-
-	g_string_truncate(process->gpus, 0);
-	process->gpu_memory_bytes = NONE;
-	for (size_t i = 0; i < G_N_ELEMENTS(pids) && !process->gpus->len; i++) {
-		FOR_EACH_ITEM(struct gpu_user, user, users) {
-			for (guint number = 0; user->pid == pids[i] && number < census->gpus->len;
-			     number++)
-				if (!strcmp(g_array_index(census->gpus, struct live_gpu, number)
-				                    .gpu.uuid,
-				            user->uuid))
-					g_string_append_printf(process->gpus, "%s%u",
-					                       process->gpus->len ? "," : "",
-					                       number);
-			if (user->pid == pids[i] && user->memory_bytes != NONE)
-				process->gpu_memory_bytes =
-					MAX(process->gpu_memory_bytes, 0) + user->memory_bytes;
-		}
-	}
-}
-
-static void take_gpus(struct census *census)
-{
-	struct nvml_news news = nvml__take(census->nvml);
-
-	g_array_set_size(census->gpus, news.gpus->len);
-	FOR_EACH_ITEM(struct gpu_reading_row, reading, news.readings) {
-		struct live_gpu *gpu =
-			&g_array_index(census->gpus, struct live_gpu, reading->gpu - 1);
-
-		gpu->gpu = g_array_index(news.gpus, struct gpu, reading->gpu - 1);
-		memmove(gpu->history + 1, gpu->history, sizeof(gpu->history) - sizeof(*reading));
-		gpu->history[0] = *reading;
-		gpu->readings = MIN(gpu->readings + 1, HISTORY_LENGTH);
-	}
-	FOR_EACH_VALUE(struct live_process, process, census->by_id)
-		find_gpus_of(census, process, news.users);
-	nvml_news__clear(&news);
-}
-
 void census__refresh(struct census *census, int name_wait_ms)
 {
 	struct programs *programs = pacer__programs(census->pacer);
@@ -374,7 +299,7 @@ void census__refresh(struct census *census, int name_wait_ms)
 		census->swept_entries = census->machine.ended_entries;
 	}
 	rank_kernels(census, name_wait_ms);
-	take_gpus(census);
+	gpus__refresh(census);
 }
 
 bool census__needs_sweep(struct census *census)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/capture/nvml.h"
+#include "user/live/errors.h"
 #include "user/live/ranking.h"
 #include "user/meter/pacer.h"
 #include "user/meter/totals.h"
@@ -24,14 +25,6 @@ struct rates {
 	double copied_bytes[DIRECTIONS];
 	double waiting, unseen_waiting, runnable, blocked;
 	double overhead;
-};
-
-struct error_count {
-	char *api;
-	int result;
-	const char *name; /* NULL if we do not know the code */
-	bool is_routine;
-	int64_t count;
 };
 
 struct live_process {

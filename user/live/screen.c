@@ -1,6 +1,7 @@
 #include "user/live/screen.h"
 
 #include "user/base/text.h"
+#include "user/live/details.h"
 #include "user/live/recorder.h"
 
 #include <curses.h>
@@ -68,7 +69,7 @@ static void draw_list(struct screen *screen, const GPtrArray *processes)
 	g_autoptr(GPtrArray) lines = render__lines(table, COLS);
 	int row = draw_gpus(screen, 2), room = MAX(LINES - 3 - row, 1), cursor;
 	const struct live_process *chosen = chosen_process(screen, processes, &cursor);
-	g_autofree char *gist = chosen ? views__gist(chosen) : NULL;
+	g_autofree char *gist = chosen ? details__gist(chosen) : NULL;
 
 	draw_line(LINES - 2, gist ?: "", A_NORMAL);
 	screen->first_row = MAX(0, MIN(CLAMP(screen->first_row, cursor - room + 1, cursor),
@@ -86,8 +87,8 @@ static void draw_list(struct screen *screen, const GPtrArray *processes)
 
 static void draw_details(struct screen *screen, const struct live_process *process)
 {
-	g_autoptr(GPtrArray) lines = views__facts(screen->census, process);
-	g_autoptr(GPtrArray) tables = views__details(process);
+	g_autoptr(GPtrArray) lines = details__facts(screen->census, process);
+	g_autoptr(GPtrArray) tables = details__tables(process);
 	g_autoptr(GHashTable) headers = integer_map_new(NULL);
 	int room = MAX(LINES - 4, 1);
 

@@ -29,10 +29,5 @@ GPtrArray *views__choose(const struct census *census, const struct view_options 
 
 struct table *views__gpus(const struct census *census, int width);
 struct table *views__processes(const struct census *census, const GPtrArray *processes);
-/* One line with what a narrow list has no room for. */
-char *views__gist(const struct live_process *process);
-/* Lines of text, and then tables. */
-GPtrArray *views__facts(const struct census *census, const struct live_process *process);
-GPtrArray *views__details(const struct live_process *process);
 
 json_t *views__json(const struct census *census, const GPtrArray *processes);

@@ -48,7 +48,7 @@ static double allowance(const struct budget *budget, const struct spender *spend
 /* The costliest exports become hot until the rest fit. One that is hot must earn its way back. */
 static void choose_hot(const struct budget *budget, struct spender *spender)
 {
-	double loads[MAX_METERS], total = 0, limit = PLANNED * budget->share;
+	double loads[MAX_METERS] = { 0 }, total = 0, limit = PLANNED * budget->share;
 
 	for (int meter = 0; meter < budget->meters; meter++) {
 		loads[meter] =
@@ -56,8 +56,8 @@ static void choose_hot(const struct budget *budget, struct spender *spender)
 		total += loads[meter];
 		spender->is_hot[meter] = false;
 	}
-	for (spender->hot_families = 0; total > limit;
-	     limit = STEADY_BESIDE_WINDOWS * budget->share) {
+	spender->hot_families = 0;
+	while (total > limit) {
 		int costliest = 0;
 
 		for (int meter = 1; meter < budget->meters; meter++)
@@ -65,6 +65,7 @@ static void choose_hot(const struct budget *budget, struct spender *spender)
 				costliest = meter;
 		if (loads[costliest] <= 0)
 			break;
+		limit = STEADY_BESIDE_WINDOWS * budget->share;
 		total -= loads[costliest];
 		loads[costliest] = 0;
 		spender->is_hot[costliest] = true;

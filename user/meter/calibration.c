@@ -59,12 +59,13 @@ static double time_traps(void (*site)(uint64_t))
 		times[batch] = now_ns() - start_ns;
 	}
 	qsort(times, BATCHES, sizeof(*times), compare_numbers);
-	return (double)times[BATCHES / 2] / CALLS_PER_BATCH;
+
+	int64_t median_ns = times[BATCHES / 2];
+
+	return (double)median_ns / CALLS_PER_BATCH;
 }
 
-/*
- * A process stalls while the kernel holds its memory map to write or remove a breakpoint. Half of
- * our CPU time for attaching two sites bounds each of those.
+/* Attaching two sites is as much work as attaching and detaching one, and bounds the stall for it.
  */
 static bool time_attaching(struct probe_set *set, GArray *links, double *cycle_ns, GError **error)
 {

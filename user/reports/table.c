@@ -124,3 +124,9 @@ void table__mark_estimate(struct table *table, bool is_estimate)
 {
 	g_array_index(table->cells, struct cell, table->cells->len - 1).is_estimate = is_estimate;
 }
+
+void table__rate(struct table *table, double rate, bool is_estimate)
+{
+	table__number(table, isnan(rate) ? NONE : llround(rate));
+	table__mark_estimate(table, is_estimate);
+}

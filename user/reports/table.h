@@ -60,6 +60,7 @@ void table__text(struct table *table, const char *text);
 void table__number(struct table *table, int64_t number);
 void table__real(struct table *table, double real);
 void table__share(struct table *table, int64_t part, int64_t whole);
+void table__rate(struct table *table, double rate, bool is_estimate); /* rounded */
 
 /* Of the cell that was filled last. */
 void table__mark_estimate(struct table *table, bool is_estimate);

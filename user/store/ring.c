@@ -55,7 +55,7 @@ bool ring__prepare(sqlite3 *database)
 		database,
 		"PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
 		"CREATE TEMP TABLE expiry(time_ns INT, kind TEXT, id INT); CREATE INDEX "
-	        "expiry_order ON expiry(time_ns);"
+		"expiry_order ON expiry(time_ns);"
 		"CREATE TEMP TABLE expired(kind TEXT, id INT)",
 		NULL);
 }

@@ -12,6 +12,7 @@ enum {
 	DISK_RESERVE_BYTES = 64 << 20, /* room for all that is queued or in the rings */
 	COMMIT_INTERVAL_MS = 400,
 	LOCK_RETRY_MS = 20,
+	FIRST_COMMIT_WAIT_MS = 2000,
 };
 
 struct writer {
@@ -24,6 +25,7 @@ struct writer {
 	GThread *thread;
 	atomic_size_t queued_bytes;
 	_Atomic enum writer_state state;
+	atomic_bool has_committed;
 
 	/* The thread's. */
 	const struct invoker *invoker;
@@ -98,6 +100,7 @@ static bool commit(struct writer *writer, bool is_last)
 	}
 	writer->uncommitted_bytes = 0;
 	writer->committed_ns = now_ns();
+	writer->has_committed = true;
 	if (!writer->is_ring)
 		check_room(writer);
 	return is_last || execute(writer, "BEGIN");
@@ -189,6 +192,11 @@ void writer__start(struct writer *writer, const struct invoker *invoker, const c
 	writer->max_bytes = max_bytes;
 	writer__flush(writer);
 	writer->thread = g_thread_new("gpbpf-write", run_writer, writer);
+	/* From when we say that we are recording, there is a trace that opens. */
+	for (int waited_ms = 0; !writer->has_committed && writer->state == WRITER_OK &&
+	                        waited_ms < FIRST_COMMIT_WAIT_MS;
+	     waited_ms++)
+		g_usleep(G_TIME_SPAN_MILLISECOND);
 }
 
 void writer__start_ring(struct writer *writer, struct ring ring)

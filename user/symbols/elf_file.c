@@ -13,6 +13,7 @@
 enum {
 	MAX_FUNCTION_BYTES = 1 << 20,
 	MAX_HEADERS = 4096,
+	MAX_EXPORT_TABLE_BYTES = 8 << 20,
 };
 
 struct elf_file {
@@ -192,9 +193,22 @@ bool elf_file__function(struct elf_file *file, const struct elf_symbol *symbol,
 	return symbol->is_function && offset_of(file, symbol->address, PF_X, &function->offset);
 }
 
+/* Any user can have a service read a file, by calling it libcuda.so.1.  */
+static bool has_few_exports(struct elf_file *file)
+{
+	GElf_Shdr header, strings;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)
+			return gelf_getshdr(elf_getscn(file->elf, header.sh_link), &strings) &&
+			       MAX(header.sh_size, strings.sh_size) <= MAX_EXPORT_TABLE_BYTES;
+	return false;
+}
+
 GArray *elf_file__functions(struct elf_file *file)
 {
-	g_autoptr(GArray) symbols = elf_file__symbols(file, true);
+	g_autoptr(GArray) symbols =
+		has_few_exports(file) ? elf_file__symbols(file, true) : ARRAY_OF(struct elf_symbol);
 	GArray *functions = ARRAY_OF(struct elf_function);
 	struct elf_function function;
 
