@@ -194,3 +194,12 @@ def test_nothing_is_written_through_a_link_that_is_planted_meanwhile(planted):
     recorder.signal(2)
     recorder.process.wait(60)
     assert Path("victim").read_text() == "mine"
+
+
+def test_debug_strings_that_never_end_are_not_read():
+    program = build("stacks.c", "program", "-O2", "-gdwarf-5")
+    subprocess.run(["objcopy", "--dump-section", ".debug_line_str=strings", program], check=True)
+    Path("strings").write_bytes(b"x" * Path("strings").stat().st_size)
+    subprocess.run(["objcopy", "--update-section", ".debug_line_str=strings", program], check=True)
+    trace = record([program, "spin", "3", "200"])
+    assert trace.rows("SELECT DISTINCT file FROM frames WHERE function = 'recurse'") == [(None,)]

@@ -11,7 +11,8 @@
 enum {
 	TICK_MS = 250,
 	MAPPINGS_INTERVAL_MS = 20, /* else each program that starts on the machine would wake us */
-	RESCAN_INTERVAL_MS = 1000,
+	RESCAN_INTERVAL_MS = 500,
+	RESTS_PER_SCAN = 500,
 	UNDISTURBED_MS = 150, /* before a window closes, since a new driver takes a while */
 	BURST_MS = 400,
 	MAX_WARNINGS = 64,
@@ -31,7 +32,8 @@ struct pacer {
 	GThread *thread;
 	int stop;
 	bool is_stopping, has_news, is_alarmed, has_neighbour, has_stepped_sites;
-	int64_t mappings_read_ns;
+	bool has_missed_mappings;
+	int64_t next_reading_ns, scanned_ns, next_scan_ns;
 	GHashTable *warned;
 	GAsyncQueue *warnings;
 	GMutex lock; /* over the status and the kernel side's window */
@@ -53,7 +55,22 @@ static void on_mapping(void *context, const struct mapped_file *file)
 {
 	struct pacer *pacer = context;
 
-	drivers__on_mapping(pacer->drivers, file, pacer->mappings_read_ns);
+	if (file)
+		drivers__on_mapping(pacer->drivers, file, 0);
+	pacer->has_missed_mappings |= !file;
+}
+
+/* Through every mapping on the machine, so the more there are, the less often. */
+static void rescan(struct pacer *pacer)
+{
+	int64_t start_ns = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	drivers__on_mapping(pacer->drivers, NULL, pacer->scanned_ns);
+	pacer->scanned_ns = start_ns;
+	pacer->next_scan_ns =
+		start_ns + MAX(RESCAN_INTERVAL_MS * NS_PER_MS,
+	                       RESTS_PER_SCAN * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
+	pacer->has_missed_mappings = !pacer->mmap_watch;
 }
 
 static bool attach_driver(void *context, struct driver *driver, GError **error)
@@ -105,45 +122,45 @@ static void pass_on_notes(struct pacer *pacer)
 	pacer->status.drivers = drivers__all(pacer->drivers)->len;
 }
 
+static void wait_for_news(struct pacer *pacer, int64_t deadline_ns, bool of_mappings)
+{
+	int64_t now = now_ns();
+	bool watches = of_mappings && pacer->mmap_watch && now >= pacer->next_reading_ns;
+	struct pollfd sources[] = {
+		{ pacer->stop, POLLIN },
+		{ ring_buffer__epoll_fd(pacer->alerts), POLLIN },
+		{ watches ? mmap_watch__fd(pacer->mmap_watch) : -1, POLLIN },
+	};
+
+	if (of_mappings && now < pacer->next_reading_ns)
+		deadline_ns = MIN(deadline_ns, pacer->next_reading_ns);
+
+	int64_t wait_ns = MAX(deadline_ns - now, 0);
+
+	ppoll(sources, G_N_ELEMENTS(sources),
+	      &(struct timespec){ wait_ns / NS_PER_S, wait_ns % NS_PER_S }, NULL);
+	pacer->is_stopping = sources[0].revents;
+	ring_buffer__consume(pacer->alerts);
+	if (sources[2].revents) {
+		mmap_watch__consume(pacer->mmap_watch);
+		pacer->next_reading_ns = now_ns() + MAPPINGS_INTERVAL_MS * NS_PER_MS;
+	}
+}
+
 /* Until the deadline, an alarm or, outside a window, other news. True if it reached the deadline.
  */
 static bool wait_until(struct pacer *pacer, int64_t deadline_ns, bool is_in_window)
 {
-	for (int64_t now;
-	     !pacer->is_stopping && !pacer->is_alarmed && (is_in_window || !pacer->has_news);) {
-		if ((now = now_ns()) >= deadline_ns)
+	while (!pacer->is_stopping && !pacer->is_alarmed && (is_in_window || !pacer->has_news)) {
+		int64_t now = now_ns();
+		bool may_look = !is_in_window || deadline_ns - now > UNDISTURBED_MS * NS_PER_MS;
+
+		if (now >= deadline_ns)
 			return true;
-
-		int64_t due_ns =
-			pacer->mappings_read_ns +
-			(pacer->mmap_watch ? MAPPINGS_INTERVAL_MS : RESCAN_INTERVAL_MS) * NS_PER_MS;
-		bool may_read = !is_in_window || deadline_ns - now > UNDISTURBED_MS * NS_PER_MS;
-		int64_t wait_ns =
-			(may_read && now < due_ns ? MIN(deadline_ns, due_ns) : deadline_ns) - now;
-		struct pollfd sources[] = {
-			{ pacer->stop, POLLIN },
-			{ ring_buffer__epoll_fd(pacer->alerts), POLLIN },
-			{ may_read && now >= due_ns && pacer->mmap_watch
-			          ? mmap_watch__fd(pacer->mmap_watch)
-			          : -1,
-			  POLLIN },
-		};
-		bool rescans = may_read && now >= due_ns && !pacer->mmap_watch;
-
-		ppoll(sources, G_N_ELEMENTS(sources),
-		      &(struct timespec){ rescans ? 0 : wait_ns / NS_PER_S,
-		                          rescans ? 0 : wait_ns % NS_PER_S },
-		      NULL);
-		pacer->is_stopping = sources[0].revents;
-		ring_buffer__consume(pacer->alerts);
-		now = now_ns();
-		if (rescans)
-			on_mapping(pacer, NULL);
-		else if (sources[2].revents)
-			mmap_watch__consume(pacer->mmap_watch);
+		if (may_look && pacer->has_missed_mappings && now >= pacer->next_scan_ns)
+			rescan(pacer);
 		else
-			continue;
-		pacer->mappings_read_ns = now;
+			wait_for_news(pacer, deadline_ns, may_look);
 	}
 	return false;
 }
@@ -255,11 +272,12 @@ static bool find_drivers(struct pacer *pacer, const struct pacer_options *option
 	g_autoptr(GError) failure = NULL;
 
 	requirements__warn(pacer->notes);
-	pacer->mappings_read_ns = now_ns();
+	pacer->scanned_ns = now_ns();
 	pacer->mmap_watch = mmap_watch__new(on_mapping, pacer, &failure);
+	pacer->has_missed_mappings = failure;
 	if (failure)
 		notes__add(pacer->notes, (struct note){ NOTE_WARNING, "no_mmap_watch" },
-		           "a libcuda in a new place is found only within a second: %s",
+		           "a libcuda in a new place is found only by a scan now and then: %s",
 		           failure->message);
 	for (char *const *file = options->driver_files; file && *file; file++)
 		if (!drivers__add_file(pacer->drivers, *file, error))

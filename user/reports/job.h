@@ -79,6 +79,6 @@ void node__forget_stacks(struct node *node);
 
 #define FOR_EACH_NODE(name, job)                                                                   \
 	for (struct node **name##_at = (struct node **)(job)->nodes->pdata, *name;                 \
-	     name##_at < (struct node **)(job)->nodes->pdata + (job)->nodes->len &&                \
+	     name##_at && name##_at < (struct node **)(job)->nodes->pdata + (job)->nodes->len &&   \
 	     (name = *name##_at);                                                                  \
 	     name##_at++)

@@ -60,13 +60,39 @@ static bool find_entry(struct source_lines *lines, const GArray *ranges, uint64_
 	return range && dwarf_offdie(lines->dwarf, range->entry, entry);
 }
 
+/* libdw 0.188 trusts that a table of strings ends. It has uncompressed them by now. */
+static bool has_endless_strings(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	for (Elf_Scn *section = NULL;
+	     !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+		                           ? elf_strptr(elf, names, header.sh_name)
+		                           : NULL;
+		bool has_strings =
+			name && strstr(name, "debug_") &&
+			(g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
+		const Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size &&
+		    ((const char *)data->d_buf)[data->d_size - 1])
+			return true;
+	}
+	return false;
+}
+
 static Dwarf *open_dwarf(struct elf_file *elf)
 {
 	uint64_t size = elf_file__size_of(elf, ".debug_") + elf_file__size_of(elf, ".zdebug_");
+	Dwarf *dwarf = size && size <= 4ULL * MAX_SECTION_BYTES
+	                       ? dwarf_begin_elf(elf_file__handle(elf), DWARF_C_READ, NULL)
+	                       : NULL;
 
-	return size && size <= 4ULL * MAX_SECTION_BYTES
-	               ? dwarf_begin_elf(elf_file__handle(elf), DWARF_C_READ, NULL)
-	               : NULL;
+	if (dwarf && has_endless_strings(elf_file__handle(elf)))
+		g_clear_pointer(&dwarf, dwarf_end);
+	return dwarf;
 }
 
 /* Left to itself, libdw would open any path that the file names, and in our root. */
