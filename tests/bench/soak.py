@@ -21,7 +21,7 @@ MIXED = """
         cu.standin_fail_next(1); cu.MemFree_v2(0); cu.MemFree_v2(memory); cu.ModuleUnload(owner)
         subprocess.run(['true']); pause()
 """
-MIXED_CALLS = 109
+MIXED_CALLS = 108
 
 with tempfile.TemporaryDirectory(dir=".") as folder:
     os.chdir(folder)
@@ -54,6 +54,8 @@ with tempfile.TemporaryDirectory(dir=".") as folder:
     trace = tracers["record"].stop()
     tracers["--ring"].stop()
     tracers["serve"].stop()
+    for each in (steady, parent, mixed):
+        each.close()
     total = sum(made.values())
     show("calls", total / 1e6, "M", at_least=100)
     show("short-lived processes", made["children"] / 5 + made["mixed"] / MIXED_CALLS)

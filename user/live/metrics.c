@@ -125,7 +125,8 @@ static void put_error_bounds(struct page *page, const struct live_process *proce
 {
 	for (int family = 0; family < FAMILIES; family++)
 		put_with(page, "kind", family_names[family],
-		         round(2 * sqrt(process->accuracy.variance[family])));
+		         round(2 * sqrt(process->accuracy.variance[family]) +
+		               process->accuracy.step[family]));
 }
 
 static void put_copied_bytes(struct page *page, const struct live_process *process)

@@ -108,6 +108,7 @@ static void note_variance(struct account *account, const struct process_totals *
 	account->accuracy.variance[family] +=
 		fmax(variance, weight * weight / 4) * (1 - 1 / weight);
 	account->window_rates[family] = calls / span_ns;
+	account->accuracy.step[family] = calls;
 }
 
 static struct account *open_account(struct accounts *accounts, pid_t pid, uint64_t id)

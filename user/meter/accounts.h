@@ -6,6 +6,7 @@
 struct accuracy {
 	double coverage[FAMILIES]; /* the share of time in which calls are seen now; 1 is exact */
 	double variance[FAMILIES]; /* of its count of calls so far */
+	double step[FAMILIES];     /* the calls of one period, by which the count can lead or lag */
 	unsigned int ever_sampled; /* a bit for each family */
 	double overhead_ns;
 	/* Stood for by windows with no sync, which a sync may have spanned unseen. */

@@ -9,7 +9,7 @@ enum {
 	REPAYMENT_S = 5,
 	MIN_PERIOD_MS = 100,
 	MAX_PERIOD_S = 30,
-	MIN_WINDOW_US = 500,
+	MIN_WINDOW_US = 2000,
 };
 
 /* Shares of the budget. What is not planned is for jumps in the rate, and for traps on cold caches.

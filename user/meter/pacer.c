@@ -15,6 +15,8 @@ enum {
 	RESTS_PER_SCAN = 500,
 	UNDISTURBED_MS = 150, /* before a window closes, since a new driver takes a while */
 	BURST_MS = 400,
+	/* Attaching holds a process up, and what it does just afterwards is not typical of it. */
+	SETTLING_US = 1000,
 	MAX_WARNINGS = 64,
 };
 
@@ -210,7 +212,7 @@ static void hold_window(struct pacer *pacer, const struct audience *audience, st
 	arrangement__arm_window(pacer->arrangement, audience, (uint32_t)pacer->status.windows + 1);
 	g_mutex_lock(&pacer->lock);
 
-	int64_t open_ns = now_ns();
+	int64_t open_ns = now_ns() + SETTLING_US * NS_PER_US;
 	int64_t span_ns = MAX(pacer->plan.period_ns, open_ns - pacer->status.represented_ns);
 
 	window->weight = (uint32_t)MIN(span_ns * EXACT_WEIGHT / pacer->plan.window_ns, UINT32_MAX);
@@ -220,9 +222,9 @@ static void hold_window(struct pacer *pacer, const struct audience *audience, st
 	wait_until(pacer, (int64_t)window->close_ns, true);
 
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pacer->lock);
-	int64_t close_ns = MIN(now_ns(), (int64_t)window->close_ns);
+	int64_t close_ns = CLAMP(now_ns(), open_ns + 1, (int64_t)window->close_ns);
 
-	spell->window_ns = MAX(close_ns - open_ns, 1);
+	spell->window_ns = close_ns - open_ns;
 	spell->represented_ns =
 		MAX(represented_by((struct window *)window, close_ns), spell->window_ns);
 	window->close_ns = 0;
