@@ -365,6 +365,7 @@ def test_a_trace_of_each_format_still_opens(dump):
         gpbpf("export", "-f", kind, "-o", kind, "old.db")
 
 
+@pytest.mark.slow
 def test_a_report_of_every_call_is_printed_as_it_is_read():
     target = launcher()
     recorder = Recorder("-p", target.pid)
