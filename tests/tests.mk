@@ -88,7 +88,8 @@ test-outside:
 
 GUEST_PYTEST = PYTHONPATH=$(CURDIR)/tests TEST_SLOWNESS=5 $(PYTHON) -m pytest -q -rfER --color=no \
 	-p no:cacheprovider $(PYTEST_FLAGS)
-# Emulated, all of tests/e2e takes half an hour: GUEST_TESTS='-m "not timing and not slow" tests/e2e'.
+# GUEST_TESTS='-m "not timing and not slow" tests/e2e' takes over half an hour, and the emulator is too
+# slow for about ten of those, which expect a rate or a duration.
 GUEST_TESTS ?= -m guest tests/guest tests/e2e
 GUESTS := guest-6.1 guest-6.12-preempt guest-6.12
 
