@@ -72,9 +72,11 @@ demo: packages
 	@$(MAKE) -j$$(nproc) all fixtures
 	@tests/demo $(BUILD)/gpbpf $(FIXTURES)
 
+TOPICS ?= *
+
 test: packages
 	@$(MAKE) -j$$(nproc) all fixtures $(BUILD)/unit
-	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) -m '$(SELECTION)' tests/e2e
+	GPBPF=$(abspath $(BUILD))/gpbpf $(PYTEST) -m '$(SELECTION)' $(TOPICS:%=tests/e2e/test_%.py)
 
 test-sanitized:
 	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZERS)' SELECTION='not slow and not timing'
