@@ -98,17 +98,20 @@ def test_a_target_that_may_only_read_and_write(way):
     assert target.finish() == 0
 
 
+def record_without_root(target, capabilities, folder):
+    return Recorder(
+        "-p",
+        target.pid,
+        prefix=as_user(NOBODY, capabilities),
+        program=shutil.copy(GPBPF, folder),
+        folder=folder,
+    )
+
+
 @pytest.mark.usefixtures("needs_multi_links")
 def test_capabilities_and_no_root(public_folder):
     target = Target(JOB.format(0))
-    prefix = as_user(NOBODY, ENOUGH)
-    recorder = Recorder(
-        "-p",
-        target.pid,
-        prefix=prefix,
-        program=shutil.copy(GPBPF, public_folder),
-        folder=public_folder,
-    )
+    recorder = record_without_root(target, ENOUGH, public_folder)
     target.ask()
     trace = recorder.stop()
     assert trace.path.stat().st_uid == NOBODY
@@ -123,14 +126,7 @@ def test_capabilities_and_no_root(public_folder):
 @pytest.mark.parametrize("missing", ENOUGH[2:])
 def test_a_missing_capability_is_named(missing, public_folder):
     target = Target(JOB.format(0))
-    prefix = as_user(NOBODY, set(ENOUGH) - {missing})
-    recorder = Recorder(
-        "-p",
-        target.pid,
-        prefix=prefix,
-        program=shutil.copy(GPBPF, public_folder),
-        folder=public_folder,
-    )
+    recorder = record_without_root(target, set(ENOUGH) - {missing}, public_folder)
     target.ask()
     (message,) = recorder.stop().column(
         "SELECT message FROM diagnostics WHERE code = 'few_privileges'"

@@ -178,11 +178,6 @@ static json_t *json_of_lines(GStrv lines)
 	return array;
 }
 
-static json_t *json_of_number(int64_t number)
-{
-	return number == NONE ? json_null() : json_integer(number);
-}
-
 json_t *explanation__json(const struct explanation *explanation)
 {
 	json_t *threads = json_array(), *findings = json_array(), *stalls = json_array();
@@ -192,10 +187,10 @@ json_t *explanation__json(const struct explanation *explanation)
 			threads,
 			json_pack("{s:o, s:o, s:I, s:I, s:o, s:I, s:I, s:I, s:I, s:I, s:I}", "host",
 		                  render__json_text(split->host), "rank",
-		                  json_of_number(split->rank), "pid", split->pid, "tid", split->tid,
-		                  "name", render__json_text(split->name), "queued", split->launches,
-		                  "gpu_wait_ns", split->ns[SHARE_GPU_WAIT], "in_cuda_ns",
-		                  split->ns[SHARE_IN_CUDA], "computing_ns",
+		                  render__json_number(split->rank), "pid", split->pid, "tid",
+		                  split->tid, "name", render__json_text(split->name), "queued",
+		                  split->launches, "gpu_wait_ns", split->ns[SHARE_GPU_WAIT],
+		                  "in_cuda_ns", split->ns[SHARE_IN_CUDA], "computing_ns",
 		                  split->ns[SHARE_COMPUTING], "runnable_ns",
 		                  split->ns[SHARE_RUNNABLE], "blocked_ns",
 		                  split->ns[SHARE_BLOCKED]));
@@ -205,7 +200,7 @@ json_t *explanation__json(const struct explanation *explanation)
 		json_array_append_new(findings,
 		                      json_pack("{s:s, s:s, s:o, s:o, s:i, s:o, s:o, s:s}", "cause",
 		                                text->id, "title", text->title, "estimated_lost_ns",
-		                                json_of_number(finding->lost_ns), "where",
+		                                render__json_number(finding->lost_ns), "where",
 		                                render__json_text(finding->who), "processes",
 		                                finding->processes, "evidence",
 		                                render__json_text(finding->evidence), "code",

@@ -12,11 +12,6 @@ static json_t *real(double value)
 	return isfinite(value) ? json_real(round(value * 1e6) / 1e6) : json_null();
 }
 
-static json_t *integer(int64_t value)
-{
-	return value == NONE ? json_null() : json_integer(value);
-}
-
 static json_t *of_calls(const struct live_process *process)
 {
 	json_t *calls = json_object();
@@ -84,19 +79,19 @@ static json_t *of_process(const struct census *census, const struct live_process
 		const char *key;
 		json_t *value;
 	} fields[] = {
-		{ "pid", integer(identity->pid) },
+		{ "pid", render__json_number(identity->pid) },
 		{ "user", render__json_text(process->user) },
 		{ "name", render__json_text(identity->name) },
 		{ "cmdline", render__json_text(identity->cmdline) },
 		{ "container", render__json_text(identity->container) },
 		{ "pod", render__json_text(process->pod) },
 		{ "job", render__json_text(identity->job) },
-		{ "rank", integer(identity->rank) },
+		{ "rank", render__json_number(identity->rank) },
 		{ "gpus", render__json_text(process->gpus->len ? process->gpus->str : NULL) },
 		{ "calls", of_calls(process) },
 		{ "copied_bytes_per_second", of_copies(process) },
-		{ "gpu_memory_bytes", integer(process->gpu_memory_bytes) },
-		{ "allocated_bytes", integer(allocated) },
+		{ "gpu_memory_bytes", render__json_number(process->gpu_memory_bytes) },
+		{ "allocated_bytes", render__json_number(allocated) },
 		{ "allocated_since_attach", json_boolean(is_change) },
 		{ "gpu_wait", real(rates->waiting) },
 		{ "gpu_wait_unseen", real(rates->unseen_waiting) },
@@ -119,13 +114,15 @@ json_t *views__json(const struct census *census, const GPtrArray *processes)
 
 	FOR_EACH_ITEM(struct live_gpu, gpu, census->gpus)
 		json_array_append_new(
-			gpus, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "uuid",
-		                        render__json_text(gpu->gpu.uuid), "name",
-		                        render__json_text(gpu->gpu.name), "utilization_percent",
-		                        integer(gpu->history->utilization), "memory_used_bytes",
-		                        integer(gpu->history->memory_bytes), "memory_size_bytes",
-		                        integer(gpu->gpu.memory_bytes), "power_mw",
-		                        integer(gpu->history->power_mw)));
+			gpus,
+			json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "uuid",
+		                  render__json_text(gpu->gpu.uuid), "name",
+		                  render__json_text(gpu->gpu.name), "utilization_percent",
+		                  render__json_number(gpu->history->utilization),
+		                  "memory_used_bytes",
+		                  render__json_number(gpu->history->memory_bytes),
+		                  "memory_size_bytes", render__json_number(gpu->gpu.memory_bytes),
+		                  "power_mw", render__json_number(gpu->history->power_mw)));
 	for (guint i = 0; i < processes->len; i++)
 		json_array_append_new(list, of_process(census, processes->pdata[i]));
 	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "time",

@@ -68,6 +68,11 @@ json_t *render__json_text(const char *text)
 	return valid ? json_string(valid) : json_null();
 }
 
+json_t *render__json_number(int64_t number)
+{
+	return number == NONE ? json_null() : json_integer(number);
+}
+
 static json_t *json_of_cell(const struct column *column, const struct cell *cell)
 {
 	if (!cell->is_set)

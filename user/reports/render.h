@@ -40,6 +40,7 @@ char *render__cell(const struct column *column, const struct cell *cell);
 int render__width(FILE *out);
 
 json_t *render__json_text(const char *text);
+json_t *render__json_number(int64_t number);
 json_t *render__json_row(const struct table *table, unsigned int row);
 
 /* These take the reference. */
