@@ -51,9 +51,10 @@ CAUSES = {
         train(culprit)
     """,
     "gil_wait": """
+        sys.setswitchinterval(0.002)
         forever(lambda: sum(range(1000)))
-        def culprit():
-            for _ in range(6): time.sleep(0.0001)  # each time, the other thread takes the GIL
+        def culprit():  # each time the other thread takes the GIL, and more often than at launches
+            for _ in range(40): time.sleep(0.0001)
         train(culprit)
     """,
     "python_gc": """
