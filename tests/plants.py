@@ -54,7 +54,7 @@ CAUSES = {
         sys.setswitchinterval(0.002)
         forever(lambda: sum(range(1000)))
         def culprit():  # each time the other thread takes the GIL, and more often than at launches
-            for _ in range(40): time.sleep(0.0001)
+            for _ in range(60): time.sleep(0.0001)
         train(culprit)
     """,
     "python_gc": """
